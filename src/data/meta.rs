@@ -1,0 +1,29 @@
+//! What is known about data besides its values.
+
+use crate::Geometry;
+
+/// Metadata that travels with an array through every process.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Meta {
+    /// Where the voxels lie. For k-space, those of the image that an inverse FFT of it gives.
+    pub geometry: Option<Geometry>,
+    /// How the data was measured, if it comes from a scanner's raw file.
+    pub acquisition: Option<Acquisition>,
+    /// The time between frames of a series, in seconds.
+    pub frame_time: Option<f64>,
+}
+
+/// What a raw file says about how k-space was measured and which image it is meant to give.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Acquisition {
+    /// The sizes along x, y and z to which k-space is zero-filled, to reach the intended voxel size.
+    pub zero_fill: Option<[usize; 3]>,
+    /// The sizes along x, y and z to which that image is then cropped, which removes oversampling.
+    pub image_size: Option<[usize; 3]>,
+    /// The time between two samples of a readout, in seconds.
+    pub dwell_time: Option<f64>,
+    /// The time between two samples of the noise scan, in seconds. Noise variance goes with its inverse.
+    pub noise_dwell_time: Option<f64>,
+}

@@ -1,0 +1,20 @@
+//! Arrays with named axes, as the host sees them. Nothing here needs a device.
+
+mod array;
+mod axis;
+mod desc;
+mod element;
+mod geometry;
+mod memory;
+mod meta;
+pub mod part;
+mod shape;
+
+pub use array::Data;
+pub use axis::Axis;
+pub use desc::Desc;
+pub use element::{Element, ElementType};
+pub use geometry::Geometry;
+pub(crate) use memory::HostMemory;
+pub use meta::{Acquisition, Meta};
+pub use shape::Shape;

@@ -1,0 +1,1 @@
+//! The test suite: one binary, whose modules mirror the source tree.
