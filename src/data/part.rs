@@ -15,3 +15,7 @@ pub const NOISE: &str = "noise";
 /// K-space that only calibrates and is no image data. It has the main array's field of view and centre,
 /// perhaps fewer lines, and a [`MASK`] of its own.
 pub const CALIBRATION: &str = "calibration";
+
+/// Where each sample of non-Cartesian k-space lies: `f32`, (frame axes, `component`, `shot`, `sample`), with 2 or 3
+/// components. A file's trajectory comes in the unit in which it was stored.
+pub const TRAJECTORY: &str = "trajectory";

@@ -1,1 +1,25 @@
 //! Files in and out. Nothing here needs a device.
+//!
+//! The extension picks the format; `docs/files.md` lists them, with their axes and orientation.
+//!
+//! ```no_run
+//! use clarmor::io::{self, Expect, LoadOptions};
+//!
+//! let kspace = LoadOptions::new().expect(Expect::KSpace).load("scan.npy")?;
+//! io::save(&kspace, "scan.cfl")?;
+//! # Ok::<(), clarmor::Error>(())
+//! ```
+
+mod bare;
+mod cfl;
+mod evident;
+mod format;
+mod load;
+mod npy;
+mod recast;
+mod save;
+mod source;
+mod staging;
+
+pub use load::{Expect, FourierSign, LoadOptions, load};
+pub use save::{ComplexPart, SaveOptions, check_outputs, save};

@@ -1,0 +1,113 @@
+//! An array as a file holds it, and the step that gives it named axes.
+
+use std::path::Path;
+
+use num_complex::Complex32;
+
+use super::source::tuple;
+use super::{Expect, FourierSign, LoadOptions, evident};
+use crate::{Axis, Data, ElementType, Error, Result, Shape};
+
+/// How the list of sizes that a user sees relates to memory and to custom.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Listing {
+    /// (..., y, x), with the last axis fastest.
+    NumPy,
+    /// (..., y, x), with the first axis fastest.
+    NumPyFortran,
+    /// (x, y, ...), with the first axis fastest.
+    Matlab,
+}
+
+pub(super) struct BareArray {
+    values: Data,
+    /// As the format's home tool shows them.
+    sizes: Vec<usize>,
+    listing: Listing,
+    /// One for each size, if the format has names.
+    axes: Option<Vec<Axis>>,
+}
+
+impl BareArray {
+    pub(super) fn new(values: Data, sizes: Vec<usize>, listing: Listing) -> Self {
+        Self { values, sizes, listing, axes: None }
+    }
+
+    pub(super) fn named(self, axes: Vec<Axis>) -> Self {
+        Self { axes: Some(axes), ..self }
+    }
+
+    /// Names the axes by the user's word, the format's or the evidence, in that order.
+    pub(super) fn into_data(self, path: &Path, options: &LoadOptions) -> Result<Data> {
+        let found = format!("{} has shape {}", path.display(), tuple(&self.sizes));
+        let mut dims = match (&options.axes, &self.axes) {
+            (Some(given), _) if !options.expect.is_companion() => evident::paired(given, &self.sizes)
+                .ok_or_else(|| {
+                    Error::shape(format!(
+                        "{found}, but --axes {} names {}",
+                        evident::list(given),
+                        given.len()
+                    ))
+                })?,
+            (_, Some(own)) if !options.expect.is_companion() => own.iter().copied().zip(self.sizes).collect(),
+            _ => {
+                let array = evident::Evidence {
+                    sizes: &self.sizes,
+                    x_is_last: self.listing != Listing::Matlab,
+                    own: self.axes.as_deref(),
+                    given: options.axes.as_deref(),
+                };
+                let dims =
+                    array.read_as(&options.expect).map_err(|why| Error::shape(format!("{found} {why}")))?;
+                if self.axes.is_none() {
+                    let axes = Vec::from_iter(dims.iter().map(|&(axis, _)| axis));
+                    log::info!("{found}, read as {}", evident::list(&axes));
+                }
+                dims
+            }
+        };
+        if self.listing != Listing::NumPy {
+            dims.reverse();
+        }
+        let mut data = self.values.reshaped(Shape::new(dims)?)?.into_standard_layout()?;
+        match options.expect {
+            Expect::Trajectory(_) => {
+                data = into_coordinates(data).map_err(|error| error.within(path.display()))?
+            }
+            Expect::KSpace | Expect::NonCartesianKSpace if options.fourier_sign == FourierSign::Positive => {
+                data = data.converted::<Complex32>()?;
+                data.values_mut::<Complex32>()?.iter_mut().for_each(|value| *value = value.conj());
+            }
+            _ => {}
+        }
+        Ok(data)
+    }
+}
+
+/// Real vectors, or kx + i·ky, as `f32` with a `component` axis. A kz that is 0 throughout is dropped.
+fn into_coordinates(data: Data) -> Result<Data> {
+    let (shape, is_complex) = (data.shape().clone(), data.element().is_complex());
+    let data = data.converted::<Complex32>()?;
+    let values = data.values::<Complex32>()?;
+    let points = shape.size(Axis::Sample) * shape.size(Axis::Shot);
+    let given = shape.size(Axis::Component);
+    let frames = || values.chunks(points * given);
+    let components = match given {
+        1 if is_complex => 2,
+        1 => return Err(Error::shape("a trajectory needs 2 or 3 coordinates for each sample, or kx + i·ky")),
+        _ if values.iter().any(|k| k.im != 0.0) => {
+            return Err(Error::data(
+                "a trajectory is real vectors or kx + i·ky, but this has complex vectors",
+            ));
+        }
+        3 if frames().all(|frame| frame[2 * points..].iter().all(|k| k.re == 0.0)) => 2,
+        _ => given,
+    };
+    let mut coordinates = Data::zeros(shape.with(Axis::Component, components), ElementType::F32)?;
+    for (target, frame) in coordinates.values_mut::<f32>()?.chunks_mut(points * components).zip(frames()) {
+        // Vectors fill the target with real parts alone; kx + i·ky goes on into the imaginary ones.
+        let parts = frame.iter().map(|k| k.re).chain(frame.iter().map(|k| k.im));
+        target.iter_mut().zip(parts).for_each(|(target, part)| *target = part);
+    }
+    Ok(coordinates)
+}

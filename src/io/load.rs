@@ -1,0 +1,114 @@
+//! Reading a file of any format.
+
+use std::path::Path;
+use std::str::FromStr;
+
+use super::format::{Format, Input};
+use super::{cfl, npy};
+use crate::{Axis, Data, Error, Result, Shape};
+
+/// Reads a file with the default [`LoadOptions`].
+pub fn load(path: impl AsRef<Path>) -> Result<Data> {
+    LoadOptions::new().load(path)
+}
+
+/// What a file is meant to hold. It settles the axes of a bare array, where they are evident.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Expect {
+    /// An image, or any array: the axes are `x`, `y`, `z`, `dim3` and so on, fastest first.
+    #[default]
+    Image,
+    /// Cartesian k-space, or raw data of any kind.
+    KSpace,
+    /// K-space along a trajectory, with the axes `sample`, `shot` and `coil`.
+    NonCartesianKSpace,
+    /// Coil maps for k-space of this shape.
+    CoilMaps(Shape),
+    /// The trajectory of k-space of this shape. It comes in the form of [`part::TRAJECTORY`](crate::part).
+    Trajectory(Shape),
+    /// One value for each sample of k-space of this shape, such as density weights.
+    Weights(Shape),
+}
+
+impl Expect {
+    /// Whether the file only accompanies k-space that was read before.
+    pub(super) fn is_companion(&self) -> bool {
+        matches!(self, Self::CoilMaps(_) | Self::Trajectory(_) | Self::Weights(_))
+    }
+}
+
+/// The sign in exp(±2πi k·x) by which a file's k-space arose from the object.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FourierSign {
+    /// Positive if the file names Siemens as its vendor, and negative otherwise.
+    #[default]
+    Auto,
+    /// The sign of clarmor's forward FFT: the data is taken as it is.
+    Negative,
+    /// The opposite sign: the data is conjugated on reading.
+    Positive,
+}
+
+impl FromStr for FourierSign {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.trim().to_lowercase().as_str() {
+            "auto" => Ok(Self::Auto),
+            "negative" => Ok(Self::Negative),
+            "positive" => Ok(Self::Positive),
+            _ => {
+                Err(Error::parameter(format!("`{text}` is no Fourier sign; use auto, negative or positive")))
+            }
+        }
+    }
+}
+
+/// How to read a file.
+#[derive(Clone, Debug, Default)]
+pub struct LoadOptions {
+    pub(super) axes: Option<Vec<Axis>>,
+    pub(super) expect: Expect,
+    pub(super) fourier_sign: FourierSign,
+}
+
+impl LoadOptions {
+    /// Options that read any file as an [`Expect::Image`].
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Names the array's axes in the order that NumPy or MATLAB shows them, or that a CFL header lists them.
+    ///
+    /// Axes of size 1 may be left out, and an empty list names nothing. For coil maps, a trajectory or weights,
+    /// give the k-space's names: they are followed as far as they fit.
+    #[must_use]
+    pub fn axes(self, axes: impl IntoIterator<Item = Axis>) -> Self {
+        Self { axes: Some(Vec::from_iter(axes)).filter(|axes| !axes.is_empty()), ..self }
+    }
+
+    /// Says what the file is meant to hold.
+    #[must_use]
+    pub fn expect(self, expect: Expect) -> Self {
+        Self { expect, ..self }
+    }
+
+    /// Overrides the Fourier sign of k-space. The wrong one turns the image by 180°.
+    #[must_use]
+    pub fn fourier_sign(self, fourier_sign: FourierSign) -> Self {
+        Self { fourier_sign, ..self }
+    }
+
+    /// Reads `path`, or the variable that `FILE.mat:NAME` picks. The result is in the standard layout (see [`Axis`]).
+    pub fn load(&self, path: impl AsRef<Path>) -> Result<Data> {
+        let input = Input::find(path.as_ref())?;
+        let path = &input.path;
+        let array = match input.format {
+            Format::Cfl => cfl::read(path, &self.expect)?,
+            Format::Npy => npy::read(path)?,
+        };
+        array.into_data(path, self)
+    }
+}

@@ -1,0 +1,129 @@
+//! Writing files of any format.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use super::format::{Format, Input};
+use super::staging::{Staging, folder_of};
+use super::{cfl, npy};
+use crate::{Data, Error, Result};
+
+/// Writes a file with the default [`SaveOptions`].
+pub fn save(data: &Data, path: impl AsRef<Path>) -> Result<()> {
+    SaveOptions::new().save(data, path)
+}
+
+/// What an image file holds of complex values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ComplexPart {
+    /// The absolute value, as `f32`.
+    Magnitude,
+    /// The angle in radians, from -π to π, as `f32`.
+    Phase,
+    /// Both, as complex64.
+    Complex,
+}
+
+impl FromStr for ComplexPart {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.trim().to_lowercase().as_str() {
+            "magnitude" => Ok(Self::Magnitude),
+            "phase" => Ok(Self::Phase),
+            "complex" => Ok(Self::Complex),
+            _ => Err(Error::parameter(format!("there is no part `{text}`; use magnitude, phase or complex"))),
+        }
+    }
+}
+
+/// How to write a file.
+#[derive(Clone, Debug, Default)]
+pub struct SaveOptions {
+    part: Option<ComplexPart>,
+}
+
+impl SaveOptions {
+    /// Options that keep type and sign, as far as the format can.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Chooses what a NIfTI file holds and a picture shows. Array formats always get the values as they are.
+    #[must_use]
+    pub fn part(self, part: ComplexPart) -> Self {
+        Self { part: Some(part) }
+    }
+
+    /// Writes `data` to `path`. Failure leaves what was there before.
+    pub fn save(&self, data: &Data, path: impl AsRef<Path>) -> Result<()> {
+        self.save_all(data, &[path])
+    }
+
+    /// Writes `data` to each of `paths`. None is touched until all have been written in full.
+    pub fn save_all(&self, data: &Data, paths: &[impl AsRef<Path>]) -> Result<()> {
+        check_outputs(paths, &[] as &[&Path])?;
+        let mut staging = Staging::default();
+        for path in paths.iter().map(AsRef::as_ref) {
+            match Format::of_output(path)? {
+                Format::Cfl => cfl::write(data, path, &mut staging)?,
+                Format::Npy => npy::write(data, path, &mut staging)?,
+            }
+        }
+        staging.commit()
+    }
+}
+
+/// Checks, before work starts, that each output names a format, can be written, and is neither one of `inputs` nor
+/// another output. Links and the two files of a pair are seen through.
+pub fn check_outputs(outputs: &[impl AsRef<Path>], inputs: &[impl AsRef<Path>]) -> Result<()> {
+    let mut taken: Vec<(PathBuf, &str, &Path)> = Vec::new();
+    for name in inputs.iter().map(AsRef::as_ref) {
+        let files = Input::find(name).map_or(vec![name.to_owned()], |input| input.format.files(&input.path));
+        taken.extend(files.iter().map(|file| (resolved(file), "input", name)));
+    }
+    for name in outputs.iter().map(AsRef::as_ref) {
+        for file in Format::of_output(name)?.files(name) {
+            let place = resolved(&file);
+            if let Some((_, role, other)) = taken.iter().find(|(known, ..)| same_file(known, &place)) {
+                let (name, other) = (name.display(), other.display());
+                let message =
+                    format!("the output {name} would overwrite the {role} {other}; choose another name");
+                return Err(Error::parameter(message));
+            }
+            check_writable(&file)?;
+            taken.push((place, "output", name));
+        }
+    }
+    Ok(())
+}
+
+fn check_writable(file: &Path) -> Result<()> {
+    let folder = folder_of(file);
+    if !folder.is_dir() {
+        return Err(Error::io("write", file, format!("there is no folder {}", folder.display())));
+    }
+    match fs::metadata(file) {
+        Ok(old) if !old.is_file() => Err(Error::io("write", file, "it is not a regular file")),
+        Ok(old) if old.permissions().readonly() => Err(Error::io("write", file, "it is read-only")),
+        _ => Staging::default().reserve(file).map(drop),
+    }
+}
+
+/// The absolute path with no links in it, also of a file that does not exist yet.
+fn resolved(file: &Path) -> PathBuf {
+    let in_folder =
+        |_| fs::canonicalize(folder_of(file)).map(|at| at.join(file.file_name().unwrap_or_default()));
+    fs::canonicalize(file).or_else(in_folder).unwrap_or_else(|_| file.to_owned())
+}
+
+fn same_file(one: &Path, other: &Path) -> bool {
+    #[cfg(unix)]
+    if let (Ok(one), Ok(other)) = (fs::metadata(one), fs::metadata(other)) {
+        use std::os::unix::fs::MetadataExt;
+        return (one.dev(), one.ino()) == (other.dev(), other.ino());
+    }
+    one == other
+}
