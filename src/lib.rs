@@ -7,6 +7,8 @@ mod bytes;
 mod data;
 mod error;
 pub mod io;
+#[path = "../processes/mod.rs"]
+pub mod processes;
 
 pub use bytes::Bytes;
 pub use data::{Acquisition, Axis, Data, Desc, Element, ElementType, Geometry, Meta, Shape, part};

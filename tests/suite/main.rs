@@ -1,1 +1,3 @@
 //! The test suite: one binary, whose modules mirror the source tree.
+
+mod mri;

@@ -1,0 +1,5 @@
+//! Magnetic resonance imaging: from raw k-space to coil maps and images.
+
+mod phantom;
+
+pub use phantom::Phantom;

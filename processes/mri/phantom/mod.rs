@@ -1,0 +1,282 @@
+//! Simulated multi-coil k-space of a known image: y = M·(F·S·x + n).
+
+mod anatomy;
+
+use clarmor::num_complex::Complex32;
+use clarmor::{Axis, Data, ElementType, Error, Geometry, Meta, Result, Shape, part};
+use rand::{Rng, SeedableRng};
+use rand_distr::StandardNormal;
+use rand_pcg::Pcg64;
+use rayon::prelude::*;
+use rustfft::{Fft, FftPlanner};
+
+use anatomy::{Coils, head};
+
+/// The field of view along each encoded axis, in millimetres.
+const FIELD_OF_VIEW: f64 = 256.0;
+
+/// The share of the field of view that a stack of slices covers: all of them cut the head.
+const STACK: f64 = 0.5;
+
+/// A Shepp-Logan head seen by a ring of coils. It needs no device.
+///
+/// The Fourier transform is unitary and the maps have unit root sum of squares, so a right reconstruction
+/// of [`kspace`](Self::kspace) with [`maps`](Self::maps) equals [`image`](Self::image) with no rescaling.
+///
+/// ```
+/// use clarmor::{Axis, part, processes::mri::Phantom};
+///
+/// let kspace = Phantom::new([64, 48, 1]).coils(4).acceleration([2, 1]).noise(0.01).kspace()?;
+/// assert_eq!(kspace.shape().to_string(), "(coil 4, y 48, x 64)");
+/// assert_eq!(kspace.part(part::MASK).map(|mask| mask.shape().size(Axis::Y)), Some(48));
+/// # Ok::<(), clarmor::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Phantom {
+    size: [usize; 3],
+    coils: usize,
+    slices: usize,
+    frames: usize,
+    acceleration: [usize; 2],
+    calibration: usize,
+    noise: f32,
+    noise_scan: usize,
+    seed: u64,
+}
+
+impl Phantom {
+    /// A fully sampled, noiseless scan with 8 coils and `size` voxels along x, y and z.
+    ///
+    /// A size of 1 along any one axis gives a 2-D scan in the plane of the other two.
+    pub fn new(size: [usize; 3]) -> Self {
+        Self {
+            size,
+            coils: 8,
+            slices: 1,
+            frames: 1,
+            acceleration: [1, 1],
+            calibration: 24,
+            noise: 0.0,
+            noise_scan: 0,
+            seed: 0,
+        }
+    }
+
+    /// The number of receive coils.
+    pub fn coils(self, coils: usize) -> Self {
+        Self { coils, ..self }
+    }
+
+    /// The number of slices of a 2-D scan. Each cuts the head at another height and has its own maps.
+    pub fn slices(self, slices: usize) -> Self {
+        Self { slices, ..self }
+    }
+
+    /// The number of frames along [`Axis::Time`]. They span one beat, in which the middle contracts.
+    pub fn frames(self, frames: usize) -> Self {
+        Self { frames, ..self }
+    }
+
+    /// Samples only every n-th line along y and along z. The pattern moves on by one line in each frame.
+    pub fn acceleration(self, acceleration: [usize; 2]) -> Self {
+        Self { acceleration, ..self }
+    }
+
+    /// The number of central lines that are always sampled along each accelerated axis: 24 unless set.
+    pub fn calibration(self, lines: usize) -> Self {
+        Self { calibration: lines, ..self }
+    }
+
+    /// The standard deviation of the complex noise in each sample. The skull's intensity is 1.
+    pub fn noise(self, noise: f32) -> Self {
+        Self { noise, ..self }
+    }
+
+    /// Adds a [noise scan](part::NOISE) of this many samples.
+    pub fn noise_scan(self, samples: usize) -> Self {
+        Self { noise_scan: samples, ..self }
+    }
+
+    /// The seed of the noise. The same seed gives the same data, on any number of threads.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// The true complex image, with axes (slice, time, z, y, x) less those of size 1.
+    pub fn image(&self) -> Result<Data> {
+        self.volumes(self.shape()?.without(Axis::Coil), |index, volume| {
+            self.draw(volume, index / self.frames, head((index % self.frames) as f64 / self.frames as f64));
+        })
+    }
+
+    /// The true coil maps, with axes (slice, coil, z, y, x).
+    pub fn maps(&self) -> Result<Data> {
+        let shape = self.shape()?.without(Axis::Time);
+        let coils = Coils::new(self.coils, self.slices > 1 || self.grid()[2] > 1);
+        self.volumes(shape, |index, volume| {
+            self.draw(volume, index / self.coils, |point| coils.sensitivity(index % self.coils, point));
+        })
+    }
+
+    /// K-space with axes (slice, time, coil, z, y, x), and a [mask](part::MASK) if it is undersampled.
+    pub fn kspace(&self) -> Result<Data> {
+        let (image, maps) = (self.image()?, self.maps()?);
+        let (image, maps) = (image.values::<Complex32>()?, maps.values::<Complex32>()?);
+        let mut planner = FftPlanner::new();
+        let transforms = self.size.map(|size| planner.plan_fft_forward(size));
+        let mut kspace = self.volumes(self.shape()?, |index, volume| {
+            let (picture, coil) = (index / self.coils, index % self.coils);
+            let map = picture / self.frames * self.coils + coil;
+            let factors = image[picture * volume.len()..].iter().zip(&maps[map * volume.len()..]);
+            for (value, (voxel, sensitivity)) in volume.iter_mut().zip(factors) {
+                *value = voxel * sensitivity;
+            }
+            let mut stride = 1;
+            for transform in &transforms {
+                centred_fft(volume, stride, transform.as_ref());
+                stride *= transform.len();
+            }
+            self.add_noise(volume, index as u64 + 1);
+            for (row, readout) in volume.chunks_mut(self.size[0]).enumerate() {
+                if !self.is_sampled([row % self.size[1], row / self.size[1]], picture % self.frames) {
+                    readout.fill(Complex32::ZERO);
+                }
+            }
+        })?;
+        if self.acceleration != [1, 1] {
+            kspace = kspace.with_part(part::MASK, self.mask()?);
+        }
+        if self.noise_scan > 0 {
+            let shape = Shape::new([(Axis::Coil, self.coils), (Axis::Sample, self.noise_scan)])?;
+            let mut scan = Data::zeros(shape, ElementType::Complex64)?;
+            self.add_noise(scan.values_mut()?, 0);
+            kspace = kspace.with_part(part::NOISE, scan);
+        }
+        Ok(kspace)
+    }
+
+    /// The shape of k-space, once the parameters are found to make sense.
+    fn shape(&self) -> Result<Shape> {
+        let [x, y, z] = self.size;
+        let space = [(Axis::Z, z), (Axis::Y, y), (Axis::X, x)];
+        let others = [(Axis::Slice, self.slices), (Axis::Time, self.frames), (Axis::Coil, self.coils)];
+        let shape = Shape::new(others.into_iter().chain(space))?;
+        let refuse = |problem: String| Err(Error::parameter(format!("a phantom {problem}")));
+        if self.slices > 1 && z > 1 {
+            return refuse(format!(
+                "cannot have both {} slices and {z} voxels along z; set one to 1",
+                self.slices
+            ));
+        }
+        if !(self.noise >= 0.0 && self.noise.is_finite()) {
+            return refuse(format!("needs a noise level of 0 or more, not {}", self.noise));
+        }
+        if self.noise_scan > 0 && self.noise == 0.0 {
+            return refuse("with a noise scan needs a noise level above 0".into());
+        }
+        for ((axis, lines), step) in [(Axis::Y, y), (Axis::Z, z)].into_iter().zip(self.acceleration) {
+            if !(1..=lines).contains(&step) {
+                return refuse(format!(
+                    "of size {lines} along {axis} takes an acceleration from 1 to {lines} there, not {step}"
+                ));
+            }
+        }
+        Ok(shape.filter(|axis| shape.size(axis) > 1 || matches!(axis, Axis::X | Axis::Y | Axis::Coil)))
+    }
+
+    /// The sizes with those of 1 moved last, which keeps the memory order and puts a 2-D scan in any plane.
+    fn grid(&self) -> [usize; 3] {
+        let mut grid = self.size;
+        grid.sort_by_key(|&size| size == 1);
+        grid
+    }
+
+    fn meta(&self) -> Meta {
+        const SLICE_THICKNESS: f64 = 5.0;
+        let mut sizes = self.size;
+        let mut voxel =
+            sizes.map(|size| if size > 1 { FIELD_OF_VIEW / size as f64 } else { SLICE_THICKNESS });
+        if self.slices > 1 {
+            (sizes[2], voxel[2]) = (self.slices, STACK * FIELD_OF_VIEW / self.slices as f64);
+        }
+        let mut meta = Meta::default();
+        meta.geometry = Some(Geometry::centred([0.0; 3], Geometry::unoriented(voxel).steps(), sizes));
+        meta.frame_time = (self.frames > 1).then(|| 1.0 / self.frames as f64);
+        meta
+    }
+
+    /// A complex array whose (z, y, x) volumes are filled in parallel; `fill` gets each one's index.
+    fn volumes(&self, shape: Shape, fill: impl Fn(usize, &mut [Complex32]) + Sync) -> Result<Data> {
+        let mut data = Data::zeros(shape, ElementType::Complex64)?.with_meta(self.meta());
+        let volumes = data.values_mut()?.par_chunks_mut(self.size.iter().product());
+        volumes.enumerate().for_each(|(index, volume)| fill(index, volume));
+        Ok(data)
+    }
+
+    fn draw(&self, volume: &mut [Complex32], slice: usize, value_at: impl Fn([f64; 3]) -> Complex32 + Sync) {
+        let position = |index: usize, size: usize| 2.0 * (index as f64 - (size / 2) as f64) / size as f64;
+        let [columns, rows, planes] = self.grid();
+        volume.par_chunks_mut(columns).enumerate().for_each(|(row, values)| {
+            let y = position(row % rows, rows);
+            let z = position(row / rows, planes) + STACK * position(slice, self.slices);
+            for (column, value) in values.iter_mut().enumerate() {
+                *value = value_at([position(column, columns), y, z]);
+            }
+        });
+    }
+
+    fn add_noise(&self, values: &mut [Complex32], stream: u64) {
+        if self.noise == 0.0 {
+            return;
+        }
+        let key: u64 = Pcg64::seed_from_u64(self.seed).random();
+        let mut random = Pcg64::seed_from_u64(key ^ stream);
+        let deviation = self.noise * std::f32::consts::FRAC_1_SQRT_2;
+        for value in values {
+            *value +=
+                Complex32::new(random.sample(StandardNormal), random.sample(StandardNormal)) * deviation;
+        }
+    }
+
+    /// Whether the readout at (y, z) is acquired in `frame`.
+    fn is_sampled(&self, line: [usize; 2], frame: usize) -> bool {
+        let shift = [frame, frame / self.acceleration[0]];
+        let (mut regular, mut central) = (true, true);
+        for axis in (0..2).filter(|&axis| self.acceleration[axis] > 1) {
+            let (step, size) = (self.acceleration[axis], self.size[axis + 1]);
+            regular &= line[axis] % step == (size / 2 + shift[axis]) % step;
+            let lines = self.calibration.min(size);
+            central &= (size / 2 - lines / 2..size / 2 + lines.div_ceil(2)).contains(&line[axis]);
+        }
+        regular || central
+    }
+
+    fn mask(&self) -> Result<Data> {
+        let [y, z] = [0, 1].map(|axis| if self.acceleration[axis] > 1 { self.size[axis + 1] } else { 1 });
+        let shape = Shape::new([(Axis::Time, self.frames), (Axis::Z, z), (Axis::Y, y)])?.squeezed();
+        let sampled = |index: usize| self.is_sampled([index % y, index / y % z], index / (y * z));
+        let values: Vec<f32> = (0..shape.count()).map(|index| f32::from(sampled(index))).collect();
+        Data::from_slice(shape, &values)
+    }
+}
+
+/// The unitary FFT, centred at floor(N/2), along the axis whose neighbours lie `stride` apart.
+fn centred_fft(volume: &mut [Complex32], stride: usize, transform: &dyn Fft<f32>) {
+    let size = transform.len();
+    if size == 1 {
+        return;
+    }
+    let scale = (size as f32).sqrt().recip();
+    let mut line = vec![Complex32::ZERO; size];
+    let mut scratch = vec![Complex32::ZERO; transform.get_inplace_scratch_len()];
+    for block in volume.chunks_mut(size * stride) {
+        for start in 0..stride {
+            line.iter_mut().zip(block[start..].iter().step_by(stride)).for_each(|(to, from)| *to = *from);
+            line.rotate_left(size / 2);
+            transform.process_with_scratch(&mut line, &mut scratch);
+            line.rotate_right(size / 2);
+            block[start..].iter_mut().step_by(stride).zip(&line).for_each(|(to, from)| *to = from * scale);
+        }
+    }
+}
