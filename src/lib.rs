@@ -3,14 +3,36 @@
 // `processes` names the framework as a user's crate would; `tests/public_api.rs` holds it to that.
 extern crate self as clarmor;
 
+mod app;
 mod bytes;
+mod context;
 mod data;
+mod device;
 mod error;
 pub mod io;
+mod kernel;
+mod process;
 #[path = "../processes/mod.rs"]
 pub mod processes;
 
+pub use app::{ClApp, ClAppBuilder};
 pub use bytes::Bytes;
+pub use context::{Context, Counts, DataHandle, Layout, Progress, Scope, View};
 pub use data::{Acquisition, Axis, Data, Desc, Element, ElementType, Geometry, Meta, Shape, part};
+pub use device::{
+    DeviceInfo, DeviceTraits, DeviceType, Event, Limits, MemoryUse, PlatformInfo, PlatformTraits, Schedule,
+};
+pub use device::{devices, name_opencl_error, opencl_error_name};
 pub use error::{Error, ErrorKind, Result};
+pub use kernel::{Arg, BoundKernel, Operand, Program, Range, Source, Value, round_up};
+pub use process::{Chain, Chunked, Outputs, Ports, Process, Recipe, Step, expect_inputs};
 pub use {ndarray, num_complex};
+
+/// What nearly every application and process needs: `use clarmor::prelude::*`.
+pub mod prelude {
+    pub use crate::{Arg, BoundKernel, Range, Source};
+    pub use crate::{Axis, Data, DataHandle, Desc, ElementType, Shape, View, part};
+    pub use crate::{Chain, Outputs, Ports, Process, Step, expect_inputs};
+    pub use crate::{ClApp, Context, DeviceTraits, Error, PlatformTraits, Result};
+    pub use num_complex::Complex32;
+}

@@ -1,0 +1,56 @@
+//! Telling the application how far long work has come, and letting it stop that work.
+
+use std::ops::ControlFlow;
+
+use crate::{Context, Error, ErrorKind, Result};
+
+pub(super) type Observer = Box<dyn FnMut(&Progress) -> ControlFlow<()> + Send>;
+
+/// How far one task has come. Tasks nest: a solver reports within each chunk.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Progress<'a> {
+    /// What is being done, such as `conjugate gradients`.
+    pub task: &'a str,
+    /// Steps done. A task's last report has `done == total`, also if it ends early.
+    pub done: usize,
+    /// The most steps that it will take.
+    pub total: usize,
+    /// A solver's relative residual, the largest of its independent problems.
+    pub residual: Option<f64>,
+}
+
+impl<'a> Progress<'a> {
+    /// `done` steps of `total`.
+    pub fn new(task: &'a str, done: usize, total: usize) -> Self {
+        Self { task, done, total, residual: None }
+    }
+
+    /// The same with a solver's residual.
+    #[must_use]
+    pub fn with_residual(self, residual: f64) -> Self {
+        Self { residual: Some(residual), ..self }
+    }
+}
+
+impl Context {
+    /// Has `callback` hear of all progress. If it breaks, the work ends with [`ErrorKind::Cancelled`].
+    pub fn on_progress(&mut self, callback: impl FnMut(&Progress) -> ControlFlow<()> + Send + 'static) {
+        self.observer = Some(Box::new(callback));
+    }
+
+    /// Whether anyone hears of progress. If not, a solver can spare itself the read-backs.
+    pub fn is_observed(&self) -> bool {
+        self.observer.is_some()
+    }
+
+    /// Tells the application of progress. An error if it wants the work to stop.
+    pub fn report(&mut self, progress: &Progress) -> Result<()> {
+        match self.observer.as_mut().map(|observer| observer(progress)) {
+            Some(ControlFlow::Break(())) => {
+                Err(Error::new(ErrorKind::Cancelled, format!("cancelled during {}", progress.task)))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! Device memory, and the order of the commands that use it.
+
+use std::ptr;
+use std::sync::Arc;
+
+use opencl3::command_queue::{CommandQueue, enqueue_map_buffer, enqueue_unmap_mem_object};
+use opencl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MEM_READ_WRITE, CL_MEM_USE_HOST_PTR, ClMem};
+use opencl3::types::{CL_BLOCKING, cl_event, cl_mem};
+
+use super::open::new_identity;
+use super::status::While;
+use super::{Event, OpenDevice};
+use crate::data::HostMemory;
+use crate::{Bytes, Result};
+
+/// An OpenCL buffer. On a CPU device it is host memory, which the host reaches by mapping it.
+pub(crate) struct Buffer {
+    // Dropped before `backing`, which it points into.
+    native: opencl3::memory::Buffer<u8>,
+    backing: Option<HostMemory>,
+    /// While the host holds the memory: the queue that mapped it.
+    mapped: Option<Arc<CommandQueue>>,
+    last_write: Option<(usize, Event)>,
+    /// The last command on each queue that has used it.
+    last_uses: Vec<(usize, Event)>,
+    pub(super) bytes: usize,
+    pub(super) identity: u64,
+}
+
+/// The events that a command must wait for. It keeps them alive while the driver reads the list.
+#[derive(Default)]
+pub(crate) struct WaitList {
+    events: Vec<Event>,
+    natives: Vec<cl_event>,
+}
+
+impl WaitList {
+    pub(super) fn push(&mut self, event: &Event) {
+        self.natives.push(event.native());
+        self.events.push(event.clone());
+    }
+
+    pub(super) fn count(&self) -> u32 {
+        self.natives.len() as u32
+    }
+
+    pub(super) fn as_ptr(&self) -> *const cl_event {
+        if self.natives.is_empty() { ptr::null() } else { self.natives.as_ptr() }
+    }
+}
+
+impl Buffer {
+    pub(super) fn new(device: &OpenDevice, bytes: usize, mut backing: Option<HostMemory>) -> Result<Self> {
+        let (flags, host) = match &mut backing {
+            Some(memory) => (CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, memory[..bytes].as_mut_ptr().cast()),
+            None => (CL_MEM_READ_WRITE, ptr::null_mut()),
+        };
+        // SAFETY: `host` is null or points to `bytes` bytes that never move. They live as long as the
+        // buffer, and `drop` waits for every command that uses them.
+        let native = unsafe { opencl3::memory::Buffer::create(&device.context, flags, bytes, host) };
+        let native =
+            native.during(format_args!("allocating {} on {}", Bytes(bytes as u64), device.info.name))?;
+        Ok(Self {
+            native,
+            backing,
+            mapped: None,
+            last_write: None,
+            last_uses: Vec::new(),
+            bytes,
+            identity: new_identity(),
+        })
+    }
+
+    pub(super) fn native(&self) -> cl_mem {
+        self.native.get()
+    }
+
+    pub(crate) fn is_host_memory(&self) -> bool {
+        self.backing.is_some()
+    }
+
+    /// Readies the buffer for a command on the current queue, and adds what that must wait for.
+    pub(super) fn before_use(
+        &mut self,
+        device: &mut OpenDevice,
+        writes: bool,
+        waits: &mut WaitList,
+    ) -> Result<()> {
+        if self.mapped.take().is_some() {
+            let unmapped = self.unmap(device.queue()).during("returning a buffer to the device")?;
+            let event = device.enqueued(unmapped, "an unmapping".into())?;
+            self.after_use(device, true, &event);
+        }
+        let earlier = if writes { self.last_uses.as_slice() } else { self.last_write.as_slice() };
+        earlier.iter().filter(|(queue, _)| *queue != device.current).for_each(|(_, event)| waits.push(event));
+        Ok(())
+    }
+
+    /// Records a command that was enqueued on the current queue.
+    pub(super) fn after_use(&mut self, device: &OpenDevice, writes: bool, event: &Event) {
+        // A writer has waited for all earlier uses, so it stands for them.
+        self.last_uses.retain(|(queue, _)| !writes && *queue != device.current);
+        self.last_uses.push((device.current, event.clone()));
+        if writes {
+            self.last_write = Some((device.current, event.clone()));
+        }
+    }
+
+    /// Waits for the device and lends out the memory until the next command. `None` if it is not the host's.
+    pub(crate) fn map(&mut self, device: &mut OpenDevice) -> Result<Option<&mut [u8]>> {
+        if self.backing.is_some() && self.mapped.is_none() {
+            let mut waits = WaitList::default();
+            self.before_use(device, true, &mut waits)?;
+            let (queue, access, mut address) =
+                (device.queue().get(), CL_MAP_READ | CL_MAP_WRITE, ptr::null_mut());
+            // SAFETY: the range is the whole buffer and `waits` outlives the call. For a buffer made with
+            // CL_MEM_USE_HOST_PTR the mapped address is `backing`'s own, so it need not be kept.
+            let mapped = unsafe {
+                let (count, events) = (waits.count(), waits.as_ptr());
+                enqueue_map_buffer(
+                    queue,
+                    self.native(),
+                    CL_BLOCKING,
+                    access,
+                    0,
+                    self.bytes,
+                    &mut address,
+                    count,
+                    events,
+                )
+            };
+            device.completed(mapped, "reading from the device")?;
+            self.mapped = Some(device.queue().clone());
+        }
+        Ok(self.backing.as_deref_mut())
+    }
+
+    /// The memory, if it is the host's and is mapped.
+    pub(crate) fn mapped(&self) -> Option<&[u8]> {
+        self.backing.as_deref().filter(|_| self.mapped.is_some())
+    }
+
+    fn unmap(&mut self, queue: &CommandQueue) -> Result<cl_event, i32> {
+        let address = self.backing.as_mut().map_or(ptr::null_mut(), |memory| memory.as_mut_ptr().cast());
+        // SAFETY: callers have just taken `mapped`, so `address` is a live mapping of this buffer, and
+        // `&mut self` shows that no slice from `map` is still borrowed.
+        unsafe { enqueue_unmap_mem_object(queue.get(), self.native(), address, 0, ptr::null()) }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // The driver keeps its own memory until commands are done with it; ours we must keep ourselves.
+        // A command that failed has ended too, and is reported through the device's list.
+        if let Some(Ok(unmapped)) = self.mapped.take().map(|queue| self.unmap(&queue)) {
+            let _ = opencl3::event::Event::new(unmapped).wait();
+        }
+        if self.backing.is_some() {
+            self.last_uses.iter().for_each(|(_, event)| drop(event.wait()));
+        }
+    }
+}

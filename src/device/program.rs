@@ -1,0 +1,229 @@
+//! Compiled programs and their kernels, as the driver has them.
+
+use std::ptr;
+use std::sync::Arc;
+
+use opencl3::command_queue::enqueue_nd_range_kernel;
+use opencl3::kernel::{self as cl, Kernel};
+use opencl3::program::Program;
+use serde::{Deserialize, Serialize};
+
+use super::buffer::WaitList;
+use super::status::While;
+use super::{Buffer, Event, OpenDevice, opencl_error_name};
+use crate::{Error, ErrorKind, Result};
+
+/// A kernel's declaration. Drivers tell it only for programs built from source, so the cache keeps it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Signature {
+    pub(crate) name: String,
+    pub(crate) parameters: Vec<Parameter>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Parameter {
+    pub(crate) name: String,
+    /// As declared, with no qualifiers: `float2*`, `uint`.
+    pub(crate) type_name: String,
+    pub(crate) space: Space,
+    pub(crate) is_const: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Space {
+    Global,
+    Constant,
+    Local,
+    Private,
+}
+
+/// A program that is built for one device.
+pub(crate) struct Binary {
+    native: Program,
+    pub(crate) signatures: Vec<Signature>,
+}
+
+impl Binary {
+    /// `text` and `options` hold no NUL.
+    pub(crate) fn compile(device: &OpenDevice, name: &str, text: &str, options: &str) -> Result<Self> {
+        let id = device.info.native.id();
+        let mut native =
+            Program::create_from_source(&device.context, text).during(format_args!("loading {name}"))?;
+        if let Err(code) = native.build(&[id], &format!("-cl-kernel-arg-info {options}")) {
+            let (log, code) = (native.get_build_log(id).unwrap_or_default(), opencl_error_name(code.0));
+            let message =
+                format!("{name} does not build for {} ({code}):\n{}", device.info.name, log.trim_end());
+            return Err(Error::new(ErrorKind::Build, message));
+        }
+        let names = native.kernel_names().split(';').filter(|name| !name.is_empty());
+        let signatures = names.map(|kernel| signature(&native, kernel)).collect::<Result<Vec<_>, _>>();
+        let mut signatures = signatures.during(format_args!("reading the kernels of {name}"))?;
+        // Drivers list kernels in orders of their own; by name it is the same everywhere.
+        signatures.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(Self { native, signatures })
+    }
+
+    /// `bytes` are what [`Self::to_bytes`] gave for this device and driver, as a checksum has shown.
+    pub(crate) fn from_bytes(
+        device: &OpenDevice,
+        bytes: &[u8],
+        options: &str,
+        signatures: Vec<Signature>,
+    ) -> Result<Self> {
+        let id = device.info.native.id();
+        // SAFETY: `id` is the one device of this context, and one binary is given for it.
+        let native = unsafe { Program::create_from_binary(&device.context, &[id], &[bytes]) };
+        let mut native = native.during("loading a cached program")?;
+        native.build(&[id], options).during("linking a cached program")?;
+        Ok(Self { native, signatures })
+    }
+
+    pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
+        Ok(self.native.get_binaries().during("reading a program's binary")?.pop().unwrap_or_default())
+    }
+
+    pub(crate) fn kernel(&self, device: &OpenDevice, signature: &Signature) -> Result<NativeKernel> {
+        let label: Arc<str> = format!("kernel `{}`", signature.name).into();
+        let native =
+            Kernel::create(&self.native, &signature.name).during(format_args!("creating {label}"))?;
+        let id = device.info.native.id();
+        let query = || {
+            let required = native.get_compile_work_group_size(id)?;
+            Ok::<_, opencl3::error_codes::ClError>(KernelLimits {
+                group_size: native.get_work_group_size(id)?.min(device.limits.group_size),
+                multiple: native.get_work_group_size_multiple(id)?.max(1),
+                local_memory: native.get_local_mem_size(id)? as usize,
+                required: <[usize; 3]>::try_from(required).ok().filter(|sizes| sizes[0] > 0),
+            })
+        };
+        let limits = query().during(format_args!("querying {label}"))?;
+        Ok(NativeKernel { native, label, limits, buffers: vec![0; signature.parameters.len()] })
+    }
+}
+
+fn signature(program: &Program, name: &str) -> opencl3::Result<Signature> {
+    let kernel = Kernel::create(program, name)?;
+    let parameter = |index| {
+        let space = match kernel.get_arg_address_qualifier(index)? {
+            cl::CL_KERNEL_ARG_ADDRESS_GLOBAL => Space::Global,
+            cl::CL_KERNEL_ARG_ADDRESS_CONSTANT => Space::Constant,
+            cl::CL_KERNEL_ARG_ADDRESS_LOCAL => Space::Local,
+            _ => Space::Private,
+        };
+        Ok(Parameter {
+            name: kernel.get_arg_name(index)?,
+            type_name: kernel.get_arg_type_name(index)?.replace("unsigned ", "u").replace(" *", "*"),
+            space,
+            is_const: kernel.get_arg_type_qualifier(index)? & u64::from(cl::CL_KERNEL_ARG_TYPE_CONST) != 0,
+        })
+    };
+    let parameters = (0..kernel.num_args()?).map(parameter).collect::<opencl3::Result<_>>()?;
+    Ok(Signature { name: name.to_owned(), parameters })
+}
+
+/// What the compiler made of one kernel.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct KernelLimits {
+    pub(crate) group_size: usize,
+    /// Work-groups run best in multiples of this.
+    pub(crate) multiple: usize,
+    /// The bytes that it declares itself.
+    pub(crate) local_memory: usize,
+    /// Its `reqd_work_group_size`.
+    pub(crate) required: Option<[usize; 3]>,
+}
+
+/// A kernel object with its arguments. Callers check each against the signature before they set it.
+pub(crate) struct NativeKernel {
+    native: Kernel,
+    label: Arc<str>,
+    pub(crate) limits: KernelLimits,
+    /// The identity of the buffer that each argument holds, to spare the driver repeated calls.
+    buffers: Vec<u64>,
+}
+
+impl NativeKernel {
+    pub(crate) fn set_value(&mut self, index: usize, bytes: &[u8]) -> Result<(), i32> {
+        // SAFETY: the parameter is passed by value, and the driver copies `bytes` after checking their count.
+        unsafe { cl::set_kernel_arg(self.native.get(), index as u32, bytes.len(), bytes.as_ptr().cast()) }
+    }
+
+    pub(crate) fn set_local(&mut self, index: usize, bytes: usize) -> Result<(), i32> {
+        // SAFETY: the parameter is a local pointer, which takes a size and no value.
+        unsafe { cl::set_kernel_arg(self.native.get(), index as u32, bytes, ptr::null()) }
+    }
+
+    /// Starts one launch, to which every buffer argument is then given.
+    pub(crate) fn begin<'a>(&'a mut self, device: &OpenDevice, after: &[Event]) -> Result<Launch<'a>> {
+        let mut waits = WaitList::default();
+        for event in after {
+            match event.context() == device.identity {
+                true => waits.push(event),
+                false => event.wait()?,
+            }
+        }
+        Ok(Launch { kernel: self, waits })
+    }
+}
+
+/// A launch that is being put together.
+pub(crate) struct Launch<'a> {
+    kernel: &'a mut NativeKernel,
+    waits: WaitList,
+}
+
+impl Launch<'_> {
+    pub(crate) fn buffer(
+        &mut self,
+        device: &mut OpenDevice,
+        index: usize,
+        buffer: &mut Buffer,
+        writes: bool,
+    ) -> Result<()> {
+        buffer.before_use(device, writes, &mut self.waits)?;
+        if self.kernel.buffers[index] != buffer.identity {
+            // SAFETY: the parameter is a global or constant pointer, which takes a live `cl_mem` of this context.
+            let set = unsafe { self.kernel.native.set_arg(index as u32, &buffer.native()) };
+            set.during(format_args!("setting argument {index} of {}", self.kernel.label))?;
+            self.kernel.buffers[index] = buffer.identity;
+        }
+        Ok(())
+    }
+
+    /// Afterwards the caller passes the event to [`Buffer::launched`] of every buffer.
+    pub(crate) fn enqueue(
+        self,
+        device: &mut OpenDevice,
+        rank: usize,
+        [offset, global, local]: &[[usize; 3]; 3],
+    ) -> Result<Event> {
+        let local = if local[0] == 0 { ptr::null() } else { local.as_ptr() };
+        let (queue, kernel, waits) = (device.queue().get(), self.kernel.native.get(), &self.waits);
+        // SAFETY: all arguments are set and their buffers alive, and the sizes have three entries for a
+        // rank of at most three. That the kernel stays within its buffers is the promise of who loaded it.
+        let call = unsafe {
+            let (offset, global) = (offset.as_ptr(), global.as_ptr());
+            enqueue_nd_range_kernel(
+                queue,
+                kernel,
+                rank.min(3) as u32,
+                offset,
+                global,
+                local,
+                waits.count(),
+                waits.as_ptr(),
+            )
+        };
+        match call.during(format_args!("launching {}", self.kernel.label)) {
+            Ok(native) => device.enqueued(native, self.kernel.label.clone()),
+            // NVIDIA's driver blames this call for an earlier kernel's fault.
+            Err(error) => device.retire().and(Err(error)),
+        }
+    }
+}
+
+impl Buffer {
+    pub(crate) fn launched(&mut self, device: &OpenDevice, writes: bool, event: &Event) {
+        self.after_use(device, writes, event);
+    }
+}

@@ -1,0 +1,143 @@
+//! Building programs, once each.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::{DiskCache, Source, cache};
+use crate::device::{Binary, Signature};
+use crate::{Context, Error, ErrorKind, Result};
+
+/// A [`Source`] that is built for one device of one app. Clones are cheap.
+#[derive(Clone)]
+pub struct Program(Arc<Built>);
+
+struct Built {
+    name: String,
+    binary: Binary,
+    app: u32,
+    device: usize,
+}
+
+impl Program {
+    /// The name of its first source file.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// The names of its kernels, in alphabetical order.
+    pub fn kernel_names(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.binary().signatures.iter().map(|signature| signature.name.as_str())
+    }
+
+    /// The name of kernel number `index` of [`kernel_names`](Self::kernel_names).
+    pub fn kernel_name(&self, index: usize) -> Result<&str> {
+        self.kernel_names().nth(index).ok_or_else(|| self.no_kernel(format_args!("number {index}")))
+    }
+
+    pub(crate) fn binary(&self) -> &Binary {
+        &self.0.binary
+    }
+
+    pub(super) fn signature(&self, kernel: &str) -> Result<&Signature> {
+        let found = self.binary().signatures.iter().find(|signature| signature.name == kernel);
+        found.ok_or_else(|| self.no_kernel(format_args!("`{kernel}`")))
+    }
+
+    /// The index of its device in `cx`.
+    pub(super) fn device_in(&self, cx: &Context) -> Result<usize> {
+        if self.0.app != cx.store.app() {
+            return Err(Error::new(ErrorKind::Launch, format!("{} was built by another app", self.name())));
+        }
+        Ok(self.0.device)
+    }
+
+    fn no_kernel(&self, wanted: fmt::Arguments) -> Error {
+        let known = self.kernel_names().collect::<Vec<_>>().join(", ");
+        Error::new(
+            ErrorKind::Launch,
+            format!("{} has no kernel {wanted}; its kernels are: {known}", self.name()),
+        )
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Program").field(&self.name()).finish()
+    }
+}
+
+/// The programs of one app.
+pub(crate) struct Programs {
+    all: Vec<Program>,
+    by_key: HashMap<(usize, String), Program>,
+    disk: Option<DiskCache>,
+    unsaved: Vec<(String, Program)>,
+}
+
+impl Programs {
+    pub(crate) fn new(disk: Option<DiskCache>) -> Self {
+        Self { all: Vec::new(), by_key: HashMap::new(), disk, unsaved: Vec::new() }
+    }
+
+    /// Called once kernels have run: PoCL compiles for a work-group shape at its first launch, and only
+    /// a binary taken after that holds the result.
+    pub(crate) fn save(&mut self) {
+        let Some(disk) = &self.disk else { return };
+        for (key, program) in self.unsaved.drain(..) {
+            let binary = program.binary();
+            if let Err(cause) =
+                disk.store(&key, &binary.signatures, || binary.to_bytes().map_err(std::io::Error::other))
+            {
+                log::debug!("{} stays out of the program cache: {cause}", program.name());
+            }
+        }
+    }
+}
+
+impl Context {
+    /// Builds `source` for the current device, unless this app or the cache on disk has it already.
+    ///
+    /// # Errors
+    /// It does not compile; the message holds the compiler's log, with the source's own files and lines.
+    pub fn build(&mut self, source: &Source) -> Result<Program> {
+        let (device, name) = (&self.devices[self.current], source.name());
+        if source.needs_f64() && !device.info.has_f64 {
+            let message =
+                format!("{} has no double precision; convert to float32 or complex64", device.info.name);
+            return Err(Error::unsupported(message));
+        }
+        let (text, options) = source.expand(&device.limits)?;
+        let key = cache::key(device.info, &text, &options);
+        if let Some(program) = self.programs.by_key.get(&(self.current, key.clone())) {
+            return Ok(program.clone());
+        }
+        let start = Instant::now();
+        let stored = self.programs.disk.as_ref().and_then(|disk| disk.load(&key));
+        let cached = stored
+            .and_then(|(signatures, bytes)| Binary::from_bytes(device, &bytes, &options, signatures).ok());
+        let is_new = cached.is_none();
+        let binary = cached.map_or_else(|| Binary::compile(device, name, &text, &options), Ok)?;
+        log::debug!("{} {name} in {:.0?}", if is_new { "compiled" } else { "loaded" }, start.elapsed());
+
+        let program = Program(Arc::new(Built {
+            name: name.to_owned(),
+            binary,
+            app: self.store.app(),
+            device: self.current,
+        }));
+        if is_new {
+            self.counts.builds += 1;
+            self.programs.unsaved.push((key.clone(), program.clone()));
+        }
+        self.programs.all.push(program.clone());
+        self.programs.by_key.insert((self.current, key), program.clone());
+        Ok(program)
+    }
+
+    /// The programs of this app, in the order in which they were built.
+    pub fn programs(&self) -> &[Program] {
+        &self.programs.all
+    }
+}

@@ -1,0 +1,70 @@
+use super::*;
+use crate::support::*;
+
+#[test]
+fn arguments_are_checked_against_the_signature() {
+    let mut app = app();
+    let program = program(&mut app);
+    let real = app.add(ramp(Shape::line(Axis::X, 4)));
+    let complex = app.add(random(&Shape::line(Axis::X, 4), 0));
+    let good = [Arg::read(real), Arg::write(real), Arg::value(1f32), Arg::value(4u32)];
+    for (index, arg, sentence) in [
+        (
+            2,
+            Arg::read(complex),
+            "kernel `scale` expects `float factor` as argument 2, but got a buffer of complex64",
+        ),
+        (
+            0,
+            Arg::read(complex),
+            "expects `global const float* in` as argument 0, but got a buffer of complex64",
+        ),
+        (0, Arg::write(real), "marked as written"),
+        (1, Arg::value(1u64), "`global float* out` as argument 1, but got a value of type ulong"),
+        (1, Arg::local::<f32>(4), "local memory of float32"),
+        (2, Arg::value(1f64), "but got a value of type double"),
+        (3, Arg::value(4i32), "`uint count` as argument 3, but got a value of type int"),
+        (3, Arg::bytes(&[0; 3]), "but got 3 bytes"),
+    ] {
+        let mut args = good.clone();
+        args[index] = arg;
+        assert_refused(app.bind(&program, "scale", Range::new([4]), args), &[sentence]);
+    }
+    assert_refused(
+        app.bind(&program, "scale", Range::new([4]), good[..3].to_vec()),
+        &["takes 4 arguments", "got 3"],
+    );
+    assert_refused(app.bind(&program, "scal", Range::new([4]), []), &["no kernel `scal`", "bump, scale"]);
+    assert_refused(app.bind(&program, "scale", Range::new([10]).local([4]), good.clone()), &["[4]", "[10]"]);
+    assert_refused(app.bind(&program, "scale", Range::new([0]), good.clone()), &["[0]"]);
+    assert_refused(
+        app.bind(&program, "scale", Range::groups([1], [1 << 20]), good.clone()),
+        &["1048576 items"],
+    );
+    assert_refused(crate::support::app().bind(&program, "scale", Range::new([4]), good), &["another app"]);
+}
+
+#[test]
+fn a_bound_kernel_checks_its_handles_and_can_be_rebound() {
+    let mut app = app();
+    let [a, b, out] = [(); 3].map(|()| app.add(ramp(Shape::line(Axis::X, 2))));
+    let mut kernel = bind_scale(&mut app, a, out, 2.0).unwrap();
+    app.delete(a).unwrap();
+    assert_refused(app.launch(&mut kernel), &["argument `in` of kernel `scale`", "stale"]);
+    kernel.set(&app, "in", Arg::read(b)).unwrap();
+    kernel.set(&app, "factor", Arg::value(5f32)).unwrap();
+    app.launch(&mut kernel).unwrap();
+    assert_eq!(values(&mut app, out), [0.0, 5.0]);
+
+    let shorter = app.add(ramp(Shape::line(Axis::X, 1)));
+    app.assign(b, shorter).unwrap();
+    assert_refused(app.launch(&mut kernel), &["(x 1) in place of the 2 float32"]);
+}
+
+#[test]
+fn the_synchronous_mode_waits_after_each_kernel() {
+    let mut app = ClApp::builder().synchronous(true).build().unwrap();
+    let data = app.add(ramp(Shape::line(Axis::X, 1 << 22)));
+    let mut kernel = bind_scale(&mut app, data, data, 1.0).unwrap();
+    assert!((0..5).all(|_| app.launch(&mut kernel).unwrap().is_done().unwrap()));
+}
