@@ -10,15 +10,16 @@ impl Context {
     /// The views have the same sizes along the same axes, and belong to different data.
     pub fn copy(&mut self, from: &View, to: &View) -> Result<()> {
         let (device, pieces) = (self.current, self.rows(from, to)?);
-        let is_resident = self.is_on_device(from.handle())?;
-        if !is_resident {
-            self.fetch(from.handle())?;
-        }
+        // The target goes first: if it shares the source's memory, parting them moves the source.
         self.make_resident(
             to.handle(),
             device,
             if to.is_whole() { Access::Write } else { Access::ReadWrite },
         )?;
+        let is_resident = self.is_on_device(from.handle())?;
+        if !is_resident {
+            self.fetch(from.handle())?;
+        }
         let [source, target] = self.store.storage_pair(from.handle(), to.handle())?.ok_or_else(overlap)?;
         for rows in pieces {
             if is_resident {
@@ -36,11 +37,11 @@ impl Context {
     /// Like [`copy`](Self::copy), but into the host's copy of the target, which then needs no device memory.
     pub fn copy_to_host(&mut self, from: &View, to: &View) -> Result<()> {
         let (device, pieces) = (self.current, self.rows(from, to)?);
+        self.unshare(to.handle(), device, true)?;
         let is_remote = !self.is_on_host(from.handle())? && self.is_on_device(from.handle())?;
         if !is_remote {
             self.fetch(from.handle())?;
         }
-        self.unshare(to.handle(), device, true)?;
         let [source, target] = self.store.storage_pair(from.handle(), to.handle())?.ok_or_else(overlap)?;
         let target = target.host_mut(&mut self.devices, &mut self.counts)?;
         self.counts.read_backs += u64::from(is_remote);
