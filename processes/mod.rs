@@ -1,3 +1,14 @@
 //! The process library. It uses only the framework's public API, so whatever it does, a user's crate can.
 
 pub mod mri;
+
+use clarmor::registry::Registry;
+
+/// Every built-in process, by name.
+pub fn registry() -> Registry {
+    let folders: &[fn(Registry) -> Registry] = &[
+        // One line for each folder.
+        mri::register,
+    ];
+    folders.iter().fold(Registry::new(), |registry, register| register(registry))
+}

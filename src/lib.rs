@@ -5,6 +5,7 @@ extern crate self as clarmor;
 
 mod app;
 mod bytes;
+pub mod cli;
 mod context;
 mod data;
 mod device;
@@ -14,6 +15,7 @@ mod kernel;
 mod process;
 #[path = "../processes/mod.rs"]
 pub mod processes;
+pub mod registry;
 
 pub use app::{ClApp, ClAppBuilder};
 pub use bytes::Bytes;

@@ -3,3 +3,9 @@
 mod phantom;
 
 pub use phantom::Phantom;
+
+use clarmor::registry::Registry;
+
+pub(super) fn register(registry: Registry) -> Registry {
+    registry
+}

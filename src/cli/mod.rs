@@ -1,0 +1,55 @@
+//! The command line. A plugin crate gets all of it, with its own processes, from [`main`].
+
+mod console;
+mod failure;
+mod globals;
+mod processes;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::registry::Registry;
+use failure::Outcome;
+use globals::Globals;
+
+/// Medical-image processing and MRI reconstruction on any OpenCL device
+#[derive(Parser)]
+#[command(name = "clarmor", version, max_term_width = 110)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Processes(processes::Processes),
+}
+
+impl Command {
+    fn run(self, globals: &Globals, registry: Registry) -> Outcome {
+        match self {
+            Self::Processes(command) => command.run(&globals.registry(registry)?),
+        }
+    }
+}
+
+/// Runs the command that this program's arguments name, with the processes of `registry` as its steps.
+///
+/// The status is 0 on success, 2 for wrong usage and 1 otherwise.
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     clarmor::cli::main(clarmor::processes::registry())
+/// }
+/// ```
+pub fn main(registry: Registry) -> ExitCode {
+    let Arguments { command, globals } = Arguments::parse();
+    console::start(globals.log_level());
+    match command.run(&globals, registry) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => failure.report(),
+    }
+}
