@@ -1,8 +1,17 @@
 //! Magnetic resonance imaging: from raw k-space to coil maps and images.
 
+mod dense;
+mod espirit;
+mod kspace;
+mod mix_coils;
 mod phantom;
+mod prepare;
+mod survey;
+mod whitener;
 
+pub use espirit::Espirit;
 pub use phantom::Phantom;
+pub use survey::Survey;
 
 use clarmor::registry::Registry;
 

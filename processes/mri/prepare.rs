@@ -1,0 +1,2 @@
+use clarmor::prelude::*;
+pub(super) fn readout_length(d: &Desc) -> usize { d.shape().size(Axis::X) }

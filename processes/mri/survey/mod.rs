@@ -1,0 +1,203 @@
+//! What k-space itself says about how to reconstruct it.
+
+mod noise;
+mod sampling;
+
+use clarmor::ndarray::Array1;
+use clarmor::num_complex::Complex32;
+use clarmor::{Axis, Data, Error, Result, part};
+use rayon::prelude::*;
+
+use super::dense::widen;
+use super::kspace::{self, Block, Kspace, coordinates};
+use super::prepare::readout_length;
+use super::whitener::Whitener;
+
+/// Wiener's weight σ²/P suits an image whose power P is spread evenly over k-space. Real images keep most of
+/// it in the centre, while noise is amplified further out, so the best weight is 2 to 16 times larger.
+const WIENER_FACTOR: f64 = 5.0;
+
+/// A weight w darkens the image by about w, so the default levels off here however noisy the data is.
+const LARGEST_WEIGHT: f64 = 0.1;
+
+/// The sampling pattern, signal and noise of Cartesian k-space, found on the host in one pass.
+///
+/// Survey the data as it was read. Levels are those that it will have after [`Prepare`](super::Prepare),
+/// and each slice's depend on that slice alone.
+///
+/// ```
+/// use clarmor::processes::mri::{Phantom, Survey};
+///
+/// let kspace = Phantom::new([64, 64, 1]).acceleration([2, 1]).noise(0.01).kspace()?;
+/// let survey = Survey::of(&kspace)?;
+/// assert!(!survey.is_fully_sampled());
+/// assert!((survey.noise()[0] - 0.01).abs() < 0.002);
+/// # Ok::<(), clarmor::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Survey {
+    mask: Data,
+    density: f64,
+    signal: Vec<f64>,
+    noise: Vec<f64>,
+    l2_weight: Vec<f64>,
+}
+
+impl Survey {
+    /// Surveys complex64 k-space in the standard layout, with its mask, noise scan and maps if it has them.
+    /// A coil or a slice that is all zeros is logged as a warning.
+    ///
+    /// # Errors
+    /// K-space is all zeros, it or one of its parts holds a NaN or an infinity, or a part does not fit.
+    pub fn of(data: &Data) -> Result<Self> {
+        kspace::check(data.desc())?;
+        Whitener::check(data.desc())?;
+        let bare = Kspace { shape: data.shape(), values: data.values()?, mask: None };
+        let (energy, filled) = sampling::scan(bare);
+        if !energy.iter().all(|energy| energy.is_finite()) {
+            require_finite(data, "k-space")?;
+        }
+        for (name, what) in [(part::MAPS, "the array of coil maps"), (part::CALIBRATION, "the calibration scan")] {
+            data.part(name).map_or(Ok(()), |part| require_finite(part, what))?;
+        }
+        let energy: Vec<&[f64]> = energy.chunks(bare.coils()).collect();
+        let has_signal = check_signal(&energy)?;
+
+        let mask = match data.part(part::MASK) {
+            Some(mask) => mask.try_clone()?,
+            None => sampling::mask(data.shape(), filled, &has_signal)?,
+        };
+        let density = sampling::density(&mask)?;
+        if density == 0.0 {
+            return Err(Error::data("the mask is all zeros, so nothing of k-space counts as sampled"));
+        }
+        let kspace = Kspace { mask: Some((mask.shape(), mask.values()?)), ..bare };
+        let whitener = data.part(part::NOISE).map(|scan| Whitener::new(data.desc(), scan.values()?)).transpose()?;
+        let whitener = whitener.as_ref().filter(|whitener| whitener.noise > 0.0);
+
+        let [_, rows, planes] = data.shape().space();
+        let voxels = readout_length(data.desc()) * rows * planes * kspace.frames();
+        let levels = energy.par_iter().enumerate().map(|(slice, energy)| {
+            let live: Vec<usize> = (0..energy.len()).filter(|&coil| energy[coil] > 0.0).collect();
+            let noise = whitener.map_or_else(|| noise::estimate(kspace, slice, &live), |known| known.noise);
+            let gain = whitener.map_or(1.0, |whitener| whitening_gain(kspace, slice, whitener));
+            ((gain * energy.iter().sum::<f64>() / voxels as f64).sqrt(), noise)
+        });
+        let (signal, noise): (Vec<f64>, Vec<f64>) = levels.unzip();
+
+        let is_complete = mask.values::<f32>()?.iter().all(|&sampled| sampled != 0.0);
+        let weight = |slice: usize| {
+            if is_complete || !has_signal[slice] {
+                return Ok(0.0);
+            }
+            let wiener = WIENER_FACTOR * (noise[slice] / signal[slice]).powi(2);
+            let maps = data.part(part::MAPS).map_or(Ok(1.0), |maps| map_power(maps, slice, whitener))?;
+            Ok(maps * wiener / (1.0 + wiener / LARGEST_WEIGHT))
+        };
+        let l2_weight = (0..signal.len()).map(weight).collect::<Result<_>>()?;
+        Ok(Self { mask, density, signal, noise, l2_weight })
+    }
+
+    /// The data's [mask](part::MASK). If it had none: where any coil is not zero, with only the axes along
+    /// which that varies, so with no axes at all if everything is sampled.
+    pub fn mask(&self) -> &Data {
+        &self.mask
+    }
+
+    /// Whether every picture fills the box around all samples, as with partial Fourier or reduced
+    /// resolution. Then nothing is aliased, and combining the coils is enough.
+    pub fn is_fully_sampled(&self) -> bool {
+        self.density == 1.0
+    }
+
+    /// The size of that box over the mean number of samples in a picture.
+    pub fn acceleration(&self) -> f64 {
+        self.density.recip()
+    }
+
+    /// For each slice, the root mean square of its zero-filled image over voxels and frames, with the coils
+    /// summed in squares: the scale to divide by before solving. An empty slice has 0.
+    pub fn signal(&self) -> &[f64] {
+        &self.signal
+    }
+
+    /// For each slice, the standard deviation of the noise in one complex sample. It comes from the noise
+    /// scan if there is one, and otherwise from k-space.
+    pub fn noise(&self) -> &[f64] {
+        &self.noise
+    }
+
+    /// For each slice, the default weight w of SENSE's normal operator SᴴFᴴMFS + w·I.
+    ///
+    /// With maps of unit norm, 1/w = signal²/(5·noise²) + 10; for given maps w grows with their squared norm.
+    /// It is 0 if all of k-space is sampled, where nothing amplifies the noise.
+    pub fn l2_weight(&self) -> &[f64] {
+        &self.l2_weight
+    }
+}
+
+fn require_finite(data: &Data, what: &str) -> Result<()> {
+    let values = data.values::<Complex32>().map_err(|error| error.within(what))?;
+    let is_finite = |span: &[Complex32]| span.iter().fold(true, |all, v| all & v.re.is_finite() & v.im.is_finite());
+    if values.par_chunks(1 << 14).all(is_finite) {
+        return Ok(());
+    }
+    let index = values.iter().take_while(|value| value.is_finite()).count();
+    let problem = if values[index].is_nan() { "a NaN" } else { "an infinity" };
+    let place: Vec<String> = coordinates(data.shape(), index).map(|(axis, at)| format!("{axis} {at}")).collect();
+    Err(Error::data(format!("{what} holds {problem} at ({}); repair that value or set it to 0", place.join(", "))))
+}
+
+/// Which slices have any signal, from the energy of each of their coils.
+fn check_signal(energy: &[&[f64]]) -> Result<Vec<bool>> {
+    let has_signal: Vec<bool> = energy.iter().map(|coils| coils.iter().any(|&energy| energy > 0.0)).collect();
+    if !has_signal.contains(&true) {
+        return Err(Error::data("k-space is all zeros, so there is nothing to reconstruct"));
+    }
+    let dead = (0..energy[0].len()).filter(|&coil| energy.iter().all(|coils| coils[coil] == 0.0));
+    let empty = (0..energy.len()).filter(|&slice| !has_signal[slice]);
+    for (axis, indices) in [(Axis::Coil, dead.collect::<Vec<_>>()), (Axis::Slice, empty.collect())] {
+        let list: Vec<String> = indices.iter().map(usize::to_string).collect();
+        if !list.is_empty() {
+            log::warn!("k-space is all zeros in {axis} {} (counting from 0)", list.join(", "));
+        }
+    }
+    Ok(has_signal)
+}
+
+/// The mean of ‖W·v‖² and of ‖v‖² over those coil vectors v that are not zero.
+fn mean_powers(vectors: impl Iterator<Item = Vec<Complex32>>, whitener: Option<&Whitener>) -> Option<[f64; 2]> {
+    let (mut whitened, mut raw, mut count) = (0.0, 0.0, 0.0);
+    for vector in vectors.filter(|vector| vector.iter().any(|&value| value != Complex32::ZERO)) {
+        let vector: Array1<_> = vector.into_iter().map(widen).collect();
+        let mixed = whitener.map(|whitener| whitener.matrix.dot(&vector));
+        whitened += mixed.as_ref().unwrap_or(&vector).iter().map(|value| value.norm_sqr()).sum::<f64>();
+        raw += vector.iter().map(|value| value.norm_sqr()).sum::<f64>();
+        count += 1.0;
+    }
+    (count > 0.0).then(|| [whitened / count, raw / count])
+}
+
+/// The factor by which whitening changes a slice's energy, judged at the centre of k-space, where most is.
+fn whitening_gain(kspace: Kspace, slice: usize, whitener: &Whitener) -> f64 {
+    let (picture, centre) = (kspace.picture(slice, 0), Block::central(kspace.shape.space(), 12));
+    let vectors = centre.points().map(|point| picture.at(point).collect());
+    mean_powers(vectors, Some(whitener)).map_or(1.0, |[whitened, raw]| whitened / raw)
+}
+
+/// The typical squared norm of a slice's first set of maps, once whitened.
+fn map_power(maps: &Data, slice: usize, whitener: Option<&Whitener>) -> Result<f64> {
+    const VOXELS: usize = 509;
+    let (shape, values) = (maps.shape(), maps.values::<Complex32>()?);
+    let coils = shape.size(Axis::Coil);
+    // Maps that do not fit k-space are refused by whatever uses them.
+    let whitener = whitener.filter(|whitener| whitener.matrix.nrows() == coils);
+    let start = slice % shape.size(Axis::Slice) * shape.stride(Axis::Slice);
+    let grid = Block::whole(shape.space());
+    let vector = |index: usize| {
+        let point = grid.point(index * grid.count() / VOXELS);
+        let at = start + Axis::SPACE.iter().zip(point).map(|(&axis, at)| at * shape.stride(axis)).sum::<usize>();
+        (0..coils).map(|coil| values[at + coil * shape.stride(Axis::Coil)]).collect()
+    };
+    Ok(mean_powers((0..VOXELS).map(vector), whitener).map_or(1.0, |[whitened, _]| whitened))
+}
