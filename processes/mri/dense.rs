@@ -23,7 +23,8 @@ pub(super) fn eigen(matrix: &Array2<Complex64>) -> (Vec<f64>, Array2<Complex64>)
     let found = DMatrix::from_fn(size, size, |row, column| matrix[[row, column]]).symmetric_eigen();
     let mut order: Vec<usize> = (0..size).collect();
     order.sort_by(|&a, &b| found.eigenvalues[b].total_cmp(&found.eigenvalues[a]));
-    let vectors = Array2::from_shape_fn((size, size), |(rank, entry)| found.eigenvectors[(entry, order[rank])]);
+    let vectors =
+        Array2::from_shape_fn((size, size), |(rank, entry)| found.eigenvectors[(entry, order[rank])]);
     (order.iter().map(|&index| found.eigenvalues[index]).collect(), vectors)
 }
 
@@ -36,7 +37,8 @@ pub(super) fn covariance(samples: &Array2<Complex64>) -> Array2<Complex64> {
 /// `left`·`right`, on all threads.
 pub(super) fn product(left: ArrayView2<Complex32>, right: ArrayView2<Complex32>) -> Array2<Complex32> {
     let mut result = Array2::zeros((left.nrows(), right.ncols()));
-    let bands: Vec<_> = result.axis_chunks_iter_mut(Axis(0), BAND).zip(left.axis_chunks_iter(Axis(0), BAND)).collect();
+    let bands: Vec<_> =
+        result.axis_chunks_iter_mut(Axis(0), BAND).zip(left.axis_chunks_iter(Axis(0), BAND)).collect();
     bands.into_par_iter().for_each(|(mut band, left)| {
         general_mat_mul(Complex32::ONE, &left, &right, Complex32::ZERO, &mut band);
     });
@@ -44,10 +46,7 @@ pub(super) fn product(left: ArrayView2<Complex32>, right: ArrayView2<Complex32>)
 }
 
 /// The sum of v·vᴴ over the columns v of all `blocks`, which have `size` rows, on all threads.
-pub(super) fn gram(
-    size: usize,
-    blocks: impl IntoIterator<Item = Array2<Complex32>>,
-) -> Array2<Complex32> {
+pub(super) fn gram(size: usize, blocks: impl IntoIterator<Item = Array2<Complex32>>) -> Array2<Complex32> {
     let mut sum = Array2::<Complex32>::zeros((size, size));
     for block in blocks {
         let conjugate = block.mapv(|value| value.conj());
@@ -56,7 +55,13 @@ pub(super) fn gram(
         bands.into_par_iter().rev().with_max_len(1).for_each(|(index, mut band)| {
             let (start, end) = (index * BAND, index * BAND + band.nrows());
             let (left, right) = (block.slice(s![start..end, ..]), conjugate.slice(s![..end, ..]));
-            general_mat_mul(Complex32::ONE, &left, &right.t(), Complex32::ONE, &mut band.slice_mut(s![.., ..end]));
+            general_mat_mul(
+                Complex32::ONE,
+                &left,
+                &right.t(),
+                Complex32::ONE,
+                &mut band.slice_mut(s![.., ..end]),
+            );
         });
     }
     for row in 0..size {

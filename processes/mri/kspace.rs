@@ -17,7 +17,9 @@ pub(super) fn check(desc: &Desc) -> Result<()> {
     if let Some(mask) = desc.part(part::MASK) {
         let mask = mask.require::<f32>().map_err(|error| error.within("the mask"))?.shape();
         if !mask.broadcasts_to(&shape.without(Axis::Coil)) {
-            return Err(Error::shape(format!("a mask of shape {mask} does not fit k-space of shape {shape}")));
+            return Err(Error::shape(format!(
+                "a mask of shape {mask} does not fit k-space of shape {shape}"
+            )));
         }
     }
     Ok(())
@@ -120,7 +122,10 @@ impl Block {
 
     /// At most `width` points along each axis, centred at floor(N/2) of a grid of `size`.
     pub(super) fn central(size: [usize; 3], width: usize) -> Self {
-        Self { start: size.map(|size| size / 2 - width.min(size) / 2), size: size.map(|size| width.min(size)) }
+        Self {
+            start: size.map(|size| size / 2 - width.min(size) / 2),
+            size: size.map(|size| width.min(size)),
+        }
     }
 
     pub(super) fn count(self) -> usize {

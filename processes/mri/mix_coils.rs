@@ -8,7 +8,12 @@ pub(super) fn matrix_desc(coils: usize) -> Result<Desc> {
 }
 
 /// Binds target = matrix·source, for a complex `source` with the matrix's coils and a `target` of its shape.
-pub(super) fn bind(cx: &mut Context, matrix: DataHandle, source: DataHandle, target: DataHandle) -> Result<BoundKernel> {
+pub(super) fn bind(
+    cx: &mut Context,
+    matrix: DataHandle,
+    source: DataHandle,
+    target: DataHandle,
+) -> Result<BoundKernel> {
     let program = cx.build(&Source::new("mix_coils.cl", include_str!("../../kernels/mri/mix_coils.cl")))?;
     let shape = cx.shape(source)?;
     let coils = shape.size(Axis::Coil);

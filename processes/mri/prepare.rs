@@ -1,2 +1,4 @@
 use clarmor::prelude::*;
-pub(super) fn readout_length(d: &Desc) -> usize { d.shape().size(Axis::X) }
+pub(super) fn readout_length(d: &Desc) -> usize {
+    d.shape().size(Axis::X)
+}

@@ -97,15 +97,19 @@ impl Process for Espirit {
         if let Some(scan) = input.part(part::CALIBRATION) {
             kspace::check(scan).map_err(|error| error.within("the calibration scan"))?;
             let own = scan.shape();
-            if own.size(Axis::Coil) != coils || ![1, shape.size(Axis::Slice)].contains(&own.size(Axis::Slice)) {
-                let message = format!("the calibration scan, {own}, needs the coils and slices of k-space, {shape}");
+            if own.size(Axis::Coil) != coils || ![1, shape.size(Axis::Slice)].contains(&own.size(Axis::Slice))
+            {
+                let message =
+                    format!("the calibration scan, {own}, needs the coils and slices of k-space, {shape}");
                 return Err(Error::shape(message));
             }
         }
         let refuse = |problem: String| Err(Error::parameter(format!("ESPIRiT {problem}")));
         let most = coils.min(MOST_SETS);
         if let Some(sets) = self.sets.filter(|sets| !(1..=most).contains(sets)) {
-            return refuse(format!("gives from 1 to {most} map sets for k-space of shape {shape}, not {sets}"));
+            return refuse(format!(
+                "gives from 1 to {most} map sets for k-space of shape {shape}, not {sets}"
+            ));
         }
         if self.lines < FEWEST_LINES {
             return refuse(format!("needs at least {FEWEST_LINES} calibration lines, not {}", self.lines));
@@ -152,11 +156,13 @@ impl Espirit {
         let size = cx.shape(input)?.space();
         let source = cx.part(input, part::CALIBRATION).unwrap_or(input);
         let centre = read_centre(cx, source, self.lines)?;
-        let mask = cx.part(source, part::MASK).ok().map(|mask| read_centre(cx, mask, self.lines)).transpose()?;
+        let mask =
+            cx.part(source, part::MASK).ok().map(|mask| read_centre(cx, mask, self.lines)).transpose()?;
         let mask = mask.as_ref().map(|mask| Ok::<_, Error>((mask.shape(), mask.values()?))).transpose()?;
         let kspace = Kspace { shape: centre.shape(), values: centre.values()?, mask };
 
-        let regions: Vec<_> = (0..kspace.slices()).into_par_iter().map(|slice| Region::find(kspace, slice, size)).collect();
+        let regions: Vec<_> =
+            (0..kspace.slices()).into_par_iter().map(|slice| Region::find(kspace, slice, size)).collect();
         let regions = regions.into_iter().collect::<Result<Vec<_>>>()?;
         let Some(first) = regions.iter().flatten().next() else {
             return Err(Error::data(
@@ -167,40 +173,61 @@ impl Espirit {
         let fit = |region: &Option<Region>| Model::fit(region.as_ref()?, size, self.threshold);
         let models: Vec<_> = regions.par_iter().map(fit).collect();
         if models.iter().all(Option::is_none) {
-            return Err(Error::data("the calibration region holds nothing but noise; supply coil maps (--maps)"));
+            return Err(Error::data(
+                "the calibration region holds nothing but noise; supply coil maps (--maps)",
+            ));
         }
         for slice in (0..models.len()).filter(|&slice| regions[slice].is_some() && models[slice].is_none()) {
-            log::warn!("the calibration region of slice {slice} holds nothing but noise, so its coil maps are zero");
+            log::warn!(
+                "the calibration region of slice {slice} holds nothing but noise, so its coil maps are zero"
+            );
         }
         Ok(models)
     }
 
     /// Chooses the sets of each slice and their phase, from maps on a coarse grid.
-    fn plan_searches(&self, cx: &mut Context, voxels: &Voxels, models: &[Option<Model>], kspace: &Shape) -> Result<Vec<Search>> {
+    fn plan_searches(
+        &self,
+        cx: &mut Context,
+        voxels: &Voxels,
+        models: &[Option<Model>],
+        kspace: &Shape,
+    ) -> Result<Vec<Search>> {
         let (slices, coils, tried) = (models.len(), kspace.size(Axis::Coil), self.sets.unwrap_or(2));
-        let model = |slice: usize, set: usize| models[slice].as_ref().filter(|model| set < model.virtual_coils.nrows());
+        let model = |slice: usize, set: usize| {
+            models[slice].as_ref().filter(|model| set < model.virtual_coils.nrows())
+        };
         let trial = |slice: usize, set: usize| Search {
             reference: preview::arbitrary(coils, set),
             crop: model(slice, set).map_or(f32::MAX, |_| 0.0),
         };
         let trials: Vec<Search> = (0..slices * tried).map(|at| trial(at / tried, at % tried)).collect();
         let grid = preview::grid(kspace.space());
-        let shape = Axis::SPACE.into_iter().zip(grid).fold(maps_shape(kspace, slices, tried), |shape, (axis, size)| shape.with(axis, size));
+        let shape = Axis::SPACE
+            .into_iter()
+            .zip(grid)
+            .fold(maps_shape(kspace, slices, tried), |shape, (axis, size)| shape.with(axis, size));
         let coarse = cx.alloc(&Desc::new(shape, ElementType::Complex64))?;
         voxels.solve(cx, coarse, &trials, Norm::Eigenvalue)?;
         let coarse = cx.take(coarse)?;
-        let coarse = ArrayView4::from_shape((slices, tried, coils, grid.iter().product()), coarse.values()?).expect("the shapes agree");
+        let coarse = ArrayView4::from_shape((slices, tried, coils, grid.iter().product()), coarse.values()?)
+            .expect("the shapes agree");
         let maps = |slice: usize, set: usize| coarse.slice(s![slice, set, .., ..]);
 
-        let needed = |slice: usize| self.sets.unwrap_or_else(|| 1 + usize::from(preview::folds(maps(slice, 0), maps(slice, 1))));
+        let needed = |slice: usize| {
+            self.sets.unwrap_or_else(|| 1 + usize::from(preview::folds(maps(slice, 0), maps(slice, 1))))
+        };
         let needed: Vec<usize> = (0..slices).map(needed).collect();
         let sets = needed.iter().copied().max().unwrap_or(1);
         if self.sets.is_none() && sets > 1 {
             log::info!("the object is wider than the field of view, so two sets of coil maps are used");
         }
         let search = |slice: usize, set: usize| Search {
-            reference: preview::reference(maps(slice, set), grid).unwrap_or_else(|| preview::arbitrary(coils, set)),
-            crop: model(slice, set).filter(|_| set < needed[slice]).map_or(f32::MAX, |model| self.crop_for(model)),
+            reference: preview::reference(maps(slice, set), grid)
+                .unwrap_or_else(|| preview::arbitrary(coils, set)),
+            crop: model(slice, set)
+                .filter(|_| set < needed[slice])
+                .map_or(f32::MAX, |model| self.crop_for(model)),
         };
         Ok((0..slices * sets).into_par_iter().map(|at| search(at / sets, at % sets)).collect())
     }

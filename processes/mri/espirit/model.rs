@@ -65,7 +65,8 @@ impl Model {
             let room = if wraps(axis) { size[axis] } else { region.size[axis].div_ceil(2) };
             widest_kernel(size)[axis].min(room)
         });
-        let places = std::array::from_fn(|axis| region.size[axis] - if wraps(axis) { 0 } else { width[axis] - 1 });
+        let places =
+            std::array::from_fn(|axis| region.size[axis] - if wraps(axis) { 0 } else { width[axis] - 1 });
         let (offsets, places) = (ellipsoid(width), Block::whole(places));
         let length = offsets.len() * coils;
 
@@ -95,21 +96,32 @@ impl Model {
 /// The points of a box that lie in its inscribed ellipsoid. The corners add much work and little else.
 fn ellipsoid(width: [usize; 3]) -> Vec<[usize; 3]> {
     let distance = |point: [usize; 3], axis: usize| (2 * point[axis] + 1) as f64 / width[axis] as f64 - 1.0;
-    let is_inside = |&point: &[usize; 3]| (0..3).map(|axis| distance(point, axis).powi(2)).sum::<f64>() <= 1.0;
+    let is_inside =
+        |&point: &[usize; 3]| (0..3).map(|axis| distance(point, axis).powi(2)).sum::<f64>() <= 1.0;
     Block::whole(width).points().filter(is_inside).collect()
 }
 
 /// One column for each corner: the (coil, sample) values at its `offsets`, with the coil running fastest.
-fn patches(samples: &Array2<Complex32>, size: [usize; 3], offsets: &[[usize; 3]], corners: &[[usize; 3]]) -> Array2<Complex32> {
+fn patches(
+    samples: &Array2<Complex32>,
+    size: [usize; 3],
+    offsets: &[[usize; 3]],
+    corners: &[[usize; 3]],
+) -> Array2<Complex32> {
     let mut values = Vec::with_capacity(offsets.len() * samples.nrows() * corners.len());
     for offset in offsets {
-        let index = |corner: &[usize; 3]| (0..3).rev().fold(0, |index, axis| index * size[axis] + (corner[axis] + offset[axis]) % size[axis]);
+        let index = |corner: &[usize; 3]| {
+            (0..3)
+                .rev()
+                .fold(0, |index, axis| index * size[axis] + (corner[axis] + offset[axis]) % size[axis])
+        };
         let indices: Vec<usize> = corners.iter().map(index).collect();
         for coil in samples.rows() {
             values.extend(indices.iter().map(|&index| coil[index]));
         }
     }
-    Array2::from_shape_vec((values.len() / corners.len(), corners.len()), values).expect("whole rows were added")
+    Array2::from_shape_vec((values.len() / corners.len(), corners.len()), values)
+        .expect("whole rows were added")
 }
 
 /// See [`Model::coefficients`].
@@ -121,7 +133,8 @@ fn polynomial(projector: &Array2<Complex32>, offsets: &[[usize; 3]], taps: [usiz
     for (a, from) in offsets.iter().enumerate() {
         for (b, to) in offsets.iter().enumerate() {
             let tap = (0..3).map(|axis| (taps[axis] / 2 + from[axis] - to[axis]) * strides[axis]).sum();
-            let triangle = (0..coils).flat_map(|row| (0..=row).map(move |column| [a * coils + row, b * coils + column]));
+            let triangle =
+                (0..coils).flat_map(|row| (0..=row).map(move |column| [a * coils + row, b * coils + column]));
             for (sum, entry) in coefficients.row_mut(tap).iter_mut().zip(triangle) {
                 *sum += projector[entry] * weight;
             }

@@ -46,13 +46,20 @@ pub(super) fn reference(maps: ArrayView2<Complex32>, grid: [usize; 3]) -> Option
     // Air fades out of the fit: with no threshold, rounding cannot tip the result.
     let weights = eigenvalues(maps).mapv(|eigenvalue| f64::from(eigenvalue).powi(8));
     let mean_weight = weights.pow2().mean().filter(|&mean| mean > 0.0)?;
-    let mut object = Array2::from_shape_fn((weights.len(), maps.nrows()), |(at, coil)| widen(maps[[coil, at]]) * weights[at]);
+    let mut object = Array2::from_shape_fn((weights.len(), maps.nrows()), |(at, coil)| {
+        widen(maps[[coil, at]]) * weights[at]
+    });
     align(&mut object, grid);
 
     let (values, vectors) = eigen(&covariance(&object.t().to_owned()));
-    let (to_components, gains) = (vectors.mapv(|value| value.conj()), values.iter().map(|value| (value + RIDGE * mean_weight).recip()));
+    let (to_components, gains) = (
+        vectors.mapv(|value| value.conj()),
+        values.iter().map(|value| (value + RIDGE * mean_weight).recip()),
+    );
     let gains: Array1<f64> = gains.collect();
-    let fit = |target: Array1<Complex64>| (to_components.dot(&(target * &weights).dot(&object)) * &gains).dot(&vectors);
+    let fit = |target: Array1<Complex64>| {
+        (to_components.dot(&(target * &weights).dot(&object)) * &gains).dot(&vectors)
+    };
     let mut reference = fit(Array1::ones(weights.len()));
     for _ in 0..STEPS {
         reference = fit(object.dot(&reference.mapv(|value| value.conj())).mapv(|seen| phase(seen.conj())));
@@ -68,14 +75,18 @@ pub(super) fn reference(maps: ArrayView2<Complex32>, grid: [usize; 3]) -> Option
 fn align(maps: &mut Array2<Complex64>, size: [usize; 3]) {
     let (grid, strides) = (Block::whole(size), [1, size[0], size[0] * size[1]]);
     let mut order: Vec<usize> = (0..grid.count()).collect();
-    order.sort_by_cached_key(|&at| (0..3).map(|axis| grid.point(at)[axis].abs_diff(size[axis] / 2)).sum::<usize>());
+    order.sort_by_cached_key(|&at| {
+        (0..3).map(|axis| grid.point(at)[axis].abs_diff(size[axis] / 2)).sum::<usize>()
+    });
     for at in order {
         let inwards = (0..3).filter_map(|axis| match grid.point(at)[axis].cmp(&(size[axis] / 2)) {
             Ordering::Less => Some(at + strides[axis]),
             Ordering::Equal => None,
             Ordering::Greater => Some(at - strides[axis]),
         });
-        let overlap = |other: usize| maps.row(at).iter().zip(maps.row(other)).map(|(own, other)| own.conj() * other).sum::<Complex64>();
+        let overlap = |other: usize| {
+            maps.row(at).iter().zip(maps.row(other)).map(|(own, other)| own.conj() * other).sum::<Complex64>()
+        };
         let turn = phase(inwards.map(overlap).sum());
         maps.row_mut(at).mapv_inplace(|value| value * turn);
     }

@@ -29,12 +29,15 @@ impl Region {
     /// Echoes and sets differ in phase and would cancel in an average, so the first that suffices is taken.
     pub(super) fn find(kspace: Kspace, slice: usize, grid: [usize; 3]) -> Result<Option<Self>> {
         let window = Block::whole(kspace.shape.space());
-        let has_signal = |picture: &Picture| window.points().any(|point| picture.at(point).any(|v| v != Complex32::ZERO));
-        let is_wide = |block: Block, lines: usize| (0..3).all(|axis| block.size[axis] >= lines.min(grid[axis]));
+        let has_signal =
+            |picture: &Picture| window.points().any(|point| picture.at(point).any(|v| v != Complex32::ZERO));
+        let is_wide =
+            |block: Block, lines: usize| (0..3).all(|axis| block.size[axis] >= lines.min(grid[axis]));
 
         let mut best = None;
         for frames in contrasts(kspace) {
-            let pictures: Vec<Picture> = frames.iter().map(|&frame| kspace.picture(slice, frame)).filter(has_signal).collect();
+            let pictures: Vec<Picture> =
+                frames.iter().map(|&frame| kspace.picture(slice, frame)).filter(has_signal).collect();
             if pictures.is_empty() {
                 continue;
             }
@@ -61,7 +64,9 @@ impl Region {
             let sampled = || pictures.iter().filter(|picture| picture.is_sampled(point));
             let weight = (sampled().count() as f64).recip();
             for picture in sampled() {
-                mean.iter_mut().zip(picture.at(point)).for_each(|(mean, value)| *mean += widen(value) * weight);
+                mean.iter_mut()
+                    .zip(picture.at(point))
+                    .for_each(|(mean, value)| *mean += widen(value) * weight);
             }
         }
         if !mean.iter().all(|value| value.is_finite()) {

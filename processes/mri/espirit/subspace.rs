@@ -7,14 +7,21 @@ use clarmor::ndarray::{Array2, Axis};
 use clarmor::num_complex::Complex32;
 use rayon::prelude::*;
 
-use crate::processes::mri::dense::{add_scaled, eigen, elements, gram, inner, narrow, normalise, product, widen};
+use crate::processes::mri::dense::{
+    add_scaled, eigen, elements, gram, inner, narrow, normalise, product, widen,
+};
 
 /// How far above the largest eigenvalue expected of noise a signal's must lie.
 const NOISE_MARGIN: f64 = 1.2;
 
 /// An orthonormal basis, in rows, of the eigenvectors of `gram` that stand out of the noise and whose singular
 /// value exceeds `threshold` times the largest. `gram` sums over `patches`; at most `most` vectors are found.
-pub(super) fn signal_basis(matrix: &Array2<Complex32>, patches: usize, threshold: f32, most: usize) -> Array2<Complex32> {
+pub(super) fn signal_basis(
+    matrix: &Array2<Complex32>,
+    patches: usize,
+    threshold: f32,
+    most: usize,
+) -> Array2<Complex32> {
     let size = matrix.nrows();
     let factor = pivoted_cholesky(matrix, threshold * threshold, most.min(patches));
 
@@ -25,7 +32,8 @@ pub(super) fn signal_basis(matrix: &Array2<Complex32>, patches: usize, threshold
     let sharp = product(rough.view(), matrix.t());
 
     let pairs = elements(&rough).chunks(size).zip(elements(&sharp).chunks(size));
-    let mut found: Vec<(f64, usize)> = pairs.map(|(v, product)| inner(v, product).re.into()).zip(0..).collect();
+    let mut found: Vec<(f64, usize)> =
+        pairs.map(|(v, product)| inner(v, product).re.into()).zip(0..).collect();
     found.sort_by(|a, b| b.0.total_cmp(&a.0));
     let (values, order): (Vec<f64>, Vec<usize>) = found.into_iter().unzip();
     let trace = matrix.diag().iter().map(|value| f64::from(value.re)).sum();

@@ -52,11 +52,17 @@ pub(super) struct Voxels<'a> {
 
 impl<'a> Voxels<'a> {
     /// `kspace` is the shape of the data that the models were fitted for.
-    pub(super) fn new(cx: &mut Context, program: &'a Program, models: &'a [Option<Model>], kspace: &Shape) -> Result<Self> {
+    pub(super) fn new(
+        cx: &mut Context,
+        program: &'a Program,
+        models: &'a [Option<Model>],
+        kspace: &Shape,
+    ) -> Result<Self> {
         let mut axes = Axis::SPACE;
         axes.sort_by_key(|&axis| kspace.size(axis) == 1);
         let taps = taps(axes.map(|axis| kspace.size(axis)));
-        let virtual_coils = models.iter().flatten().map(|model| model.virtual_coils.nrows()).max().unwrap_or(1);
+        let virtual_coils =
+            models.iter().flatten().map(|model| model.virtual_coils.nrows()).max().unwrap_or(1);
         let mut coefficients = Array3::zeros((models.len(), taps.iter().product(), entries(virtual_coils)));
         let mut expansions = Array3::zeros((models.len(), kspace.size(Axis::Coil), virtual_coils));
         for (slice, model) in models.iter().enumerate() {
@@ -69,7 +75,13 @@ impl<'a> Voxels<'a> {
     }
 
     /// Fills `maps`, whose grid may be coarser than the image's. `searches` runs over slices, then sets.
-    pub(super) fn solve(&self, cx: &mut Context, maps: DataHandle, searches: &[Search], norm: Norm) -> Result<()> {
+    pub(super) fn solve(
+        &self,
+        cx: &mut Context,
+        maps: DataHandle,
+        searches: &[Search],
+        norm: Norm,
+    ) -> Result<()> {
         let shape = cx.shape(maps)?;
         let (size, sets) = (self.axes.map(|axis| shape.size(axis)), shape.size(Axis::MapSet));
         let [columns, rows, planes] = size;
@@ -82,7 +94,8 @@ impl<'a> Voxels<'a> {
         let row_length = self.taps[0] * entries(self.virtual_coils);
         let plane_length = self.taps[1] * row_length;
         let all_planes = planes * self.models.len();
-        let batch = (BATCH_BYTES / (rows * row_length * size_of::<Complex32>())).clamp(1, all_planes.min(MOST_ROWS.div_ceil(rows)));
+        let batch = (BATCH_BYTES / (rows * row_length * size_of::<Complex32>()))
+            .clamp(1, all_planes.min(MOST_ROWS.div_ceil(rows)));
         let mut scratch = |count| cx.alloc(&Desc::new(Shape::line(Axis::X, count), ElementType::Complex64));
         let (plane_sums, row_sums) = (scratch(batch * plane_length)?, scratch(batch * rows * row_length)?);
         let starts = table(cx, self.starts(searches, sets))?;
@@ -105,9 +118,16 @@ impl<'a> Voxels<'a> {
             let tables = [row_sums, waves[0], starts, crops, self.expansions].map(Arg::read);
             let target = if first == 0 { Arg::write(maps) } else { Arg::read_write(maps) };
             let sizes = [columns, pitch[0], self.taps[0], rows * planes, first * rows].map(uint);
-            let counts = [self.virtual_coils, shape.size(Axis::Coil), sets, (norm == Norm::Eigenvalue).into()].map(int);
+            let counts =
+                [self.virtual_coils, shape.size(Axis::Coil), sets, (norm == Norm::Eigenvalue).into()]
+                    .map(int);
             let args = tables.into_iter().chain([target]).chain(sizes).chain(counts);
-            let mut kernel = cx.bind(self.program, "eigenvectors", row_range(cx, pitch[0] / lanes, count * rows, 1), args)?;
+            let mut kernel = cx.bind(
+                self.program,
+                "eigenvectors",
+                row_range(cx, pitch[0] / lanes, count * rows, 1),
+                args,
+            )?;
             cx.launch(&mut kernel)?;
             if norm == Norm::One && batch < all_planes {
                 cx.report(&Progress::new("coil maps", first + count, all_planes))?;
@@ -119,9 +139,13 @@ impl<'a> Voxels<'a> {
     /// The references in virtual coils.
     fn starts(&self, searches: &[Search], sets: usize) -> Array3<Complex32> {
         Array3::from_shape_fn((self.models.len(), sets, self.virtual_coils), |(slice, set, coil)| {
-            let own = self.models[slice].as_ref().and_then(|model| model.virtual_coils.rows().into_iter().nth(coil));
+            let own = self.models[slice]
+                .as_ref()
+                .and_then(|model| model.virtual_coils.rows().into_iter().nth(coil));
             let reference = &searches[slice * sets + set].reference;
-            own.map_or(Complex32::ZERO, |own| own.iter().zip(reference).map(|(own, value)| own.conj() * value).sum())
+            own.map_or(Complex32::ZERO, |own| {
+                own.iter().zip(reference).map(|(own, value)| own.conj() * value).sum()
+            })
         })
     }
 }

@@ -57,7 +57,9 @@ impl Survey {
         if !energy.iter().all(|energy| energy.is_finite()) {
             require_finite(data, "k-space")?;
         }
-        for (name, what) in [(part::MAPS, "the array of coil maps"), (part::CALIBRATION, "the calibration scan")] {
+        for (name, what) in
+            [(part::MAPS, "the array of coil maps"), (part::CALIBRATION, "the calibration scan")]
+        {
             data.part(name).map_or(Ok(()), |part| require_finite(part, what))?;
         }
         let energy: Vec<&[f64]> = energy.chunks(bare.coils()).collect();
@@ -72,7 +74,8 @@ impl Survey {
             return Err(Error::data("the mask is all zeros, so nothing of k-space counts as sampled"));
         }
         let kspace = Kspace { mask: Some((mask.shape(), mask.values()?)), ..bare };
-        let whitener = data.part(part::NOISE).map(|scan| Whitener::new(data.desc(), scan.values()?)).transpose()?;
+        let whitener =
+            data.part(part::NOISE).map(|scan| Whitener::new(data.desc(), scan.values()?)).transpose()?;
         let whitener = whitener.as_ref().filter(|whitener| whitener.noise > 0.0);
 
         let [_, rows, planes] = data.shape().space();
@@ -138,14 +141,19 @@ impl Survey {
 
 fn require_finite(data: &Data, what: &str) -> Result<()> {
     let values = data.values::<Complex32>().map_err(|error| error.within(what))?;
-    let is_finite = |span: &[Complex32]| span.iter().fold(true, |all, v| all & v.re.is_finite() & v.im.is_finite());
+    let is_finite =
+        |span: &[Complex32]| span.iter().fold(true, |all, v| all & v.re.is_finite() & v.im.is_finite());
     if values.par_chunks(1 << 14).all(is_finite) {
         return Ok(());
     }
     let index = values.iter().take_while(|value| value.is_finite()).count();
     let problem = if values[index].is_nan() { "a NaN" } else { "an infinity" };
-    let place: Vec<String> = coordinates(data.shape(), index).map(|(axis, at)| format!("{axis} {at}")).collect();
-    Err(Error::data(format!("{what} holds {problem} at ({}); repair that value or set it to 0", place.join(", "))))
+    let place: Vec<String> =
+        coordinates(data.shape(), index).map(|(axis, at)| format!("{axis} {at}")).collect();
+    Err(Error::data(format!(
+        "{what} holds {problem} at ({}); repair that value or set it to 0",
+        place.join(", ")
+    )))
 }
 
 /// Which slices have any signal, from the energy of each of their coils.
@@ -166,7 +174,10 @@ fn check_signal(energy: &[&[f64]]) -> Result<Vec<bool>> {
 }
 
 /// The mean of ‖W·v‖² and of ‖v‖² over those coil vectors v that are not zero.
-fn mean_powers(vectors: impl Iterator<Item = Vec<Complex32>>, whitener: Option<&Whitener>) -> Option<[f64; 2]> {
+fn mean_powers(
+    vectors: impl Iterator<Item = Vec<Complex32>>,
+    whitener: Option<&Whitener>,
+) -> Option<[f64; 2]> {
     let (mut whitened, mut raw, mut count) = (0.0, 0.0, 0.0);
     for vector in vectors.filter(|vector| vector.iter().any(|&value| value != Complex32::ZERO)) {
         let vector: Array1<_> = vector.into_iter().map(widen).collect();
@@ -196,7 +207,8 @@ fn map_power(maps: &Data, slice: usize, whitener: Option<&Whitener>) -> Result<f
     let grid = Block::whole(shape.space());
     let vector = |index: usize| {
         let point = grid.point(index * grid.count() / VOXELS);
-        let at = start + Axis::SPACE.iter().zip(point).map(|(&axis, at)| at * shape.stride(axis)).sum::<usize>();
+        let at =
+            start + Axis::SPACE.iter().zip(point).map(|(&axis, at)| at * shape.stride(axis)).sum::<usize>();
         (0..coils).map(|coil| values[at + coil * shape.stride(Axis::Coil)]).collect()
     };
     Ok(mean_powers((0..VOXELS).map(vector), whitener).map_or(1.0, |[whitened, _]| whitened))

@@ -37,7 +37,8 @@ pub(super) fn estimate(kspace: Kspace, slice: usize, coils: &[usize]) -> f64 {
     }
 
     // Runs must be typical of the pattern: a dense centre alone would offer only the strongest signal.
-    let length = RUN_VALUES.div_ceil(coils.len()).min(size[axis] / 4).min(places.len() / (16 * coils.len())).max(1);
+    let length =
+        RUN_VALUES.div_ceil(coils.len()).min(size[axis] / 4).min(places.len() / (16 * coils.len())).max(1);
     let along = |mut point: [usize; 3], distance: usize| {
         point[axis] += distance;
         point

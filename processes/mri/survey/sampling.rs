@@ -24,7 +24,8 @@ pub(super) fn scan(kspace: Kspace) -> (Vec<f64>, Vec<bool>) {
         .collect();
     // Summed in a fixed order, so that the result does not depend on the threads.
     let slices = spans.chunks(frames * samples.div_ceil(SPAN));
-    let energy = slices.flat_map(|spans| (0..coils).map(move |coil| spans.iter().map(|span| span[coil]).sum()));
+    let energy =
+        slices.flat_map(|spans| (0..coils).map(move |coil| spans.iter().map(|span| span[coil]).sum()));
     (energy.collect(), filled)
 }
 

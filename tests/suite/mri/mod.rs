@@ -1,3 +1,2 @@
-mod explore;
 mod phantom;
 mod simulate;

@@ -11,7 +11,8 @@ use crate::support::wide;
 pub fn dft(shape: &Shape, values: &[Complex64], axis: Axis, sign: f64) -> Vec<Complex64> {
     let (size, stride) = (shape.size(axis), shape.stride(axis).max(1));
     let centred = |index: usize| index as f64 - (size / 2) as f64;
-    let twiddle = |at: usize| Complex64::cis(sign * TAU * centred(at / size) * centred(at % size) / size as f64);
+    let twiddle =
+        |at: usize| Complex64::cis(sign * TAU * centred(at / size) * centred(at % size) / size as f64);
     let twiddles: Vec<Complex64> = (0..size * size).map(twiddle).collect();
     let sum = |index: usize| {
         let k = index / stride % size;
@@ -28,7 +29,8 @@ pub fn single(shape: &Shape, values: &[Complex64]) -> Data {
 /// Fully sampled k-space of one 2-D image, whose value at (x, y) is given, seen through `maps`.
 pub fn acquire(maps: &Data, image: impl Fn(usize, usize) -> f64) -> Data {
     let (shape, [columns, rows, _]) = (maps.shape(), maps.shape().space());
-    let seen = wide(maps).into_iter().enumerate().map(|(at, map)| map * image(at % columns, at / columns % rows));
+    let seen =
+        wide(maps).into_iter().enumerate().map(|(at, map)| map * image(at % columns, at / columns % rows));
     let hybrid = dft(shape, &seen.collect::<Vec<_>>(), Axis::X, -1.0);
     single(shape, &dft(shape, &hybrid, Axis::Y, -1.0))
 }
