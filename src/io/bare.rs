@@ -38,7 +38,7 @@ impl BareArray {
     }
 
     /// Names the axes by the user's word, the format's or the evidence, in that order.
-    pub(super) fn into_data(self, path: &Path, options: &LoadOptions) -> Result<Data> {
+    pub(super) fn into_data(mut self, path: &Path, options: &LoadOptions) -> Result<Data> {
         let found = format!("{} has shape {}", path.display(), tuple(&self.sizes));
         let mut dims = match (&options.axes, &self.axes) {
             (Some(given), _) if !options.expect.is_companion() => evident::paired(given, &self.sizes)
@@ -49,7 +49,9 @@ impl BareArray {
                         given.len()
                     ))
                 })?,
-            (_, Some(own)) if !options.expect.is_companion() => own.iter().copied().zip(self.sizes).collect(),
+            (_, Some(own)) if !options.expect.is_companion() => {
+                own.iter().copied().zip(self.sizes.iter().copied()).collect()
+            }
             _ => {
                 let array = evident::Evidence {
                     sizes: &self.sizes,
@@ -66,6 +68,13 @@ impl BareArray {
                 dims
             }
         };
+        // A geometry holds for the file's first three axes, so it is lost where they get other names.
+        let keeps_space = dims.iter().zip([Axis::X, Axis::Y, Axis::Z]).all(|(&(axis, size), usual)| {
+            axis == usual || size == 1 || (axis, usual) == (Axis::Slice, Axis::Z)
+        });
+        if options.axes.is_some() && !keeps_space {
+            self.values.meta_mut().geometry = None;
+        }
         if self.listing != Listing::NumPy {
             dims.reverse();
         }

@@ -3,19 +3,50 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use image::ImageFormat;
+
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Format {
     Cfl,
     Npy,
+    Mrd,
+    Nifti,
+    /// A header and its values in two files. It is only read.
+    NiftiPair,
+    Picture(ImageFormat),
 }
 
-const EXTENSIONS: &[(&str, Format)] = &[(".cfl", Format::Cfl), (".hdr", Format::Cfl), (".npy", Format::Npy)];
+const EXTENSIONS: &[(&str, Format)] = &[
+    (".h5", Format::Mrd),
+    (".hdf5", Format::Mrd),
+    (".mrd", Format::Mrd),
+    (".cfl", Format::Cfl),
+    (".hdr", Format::Cfl),
+    (".npy", Format::Npy),
+    (".nii", Format::Nifti),
+    (".nii.gz", Format::Nifti),
+    (".png", Format::Picture(ImageFormat::Png)),
+    (".tif", Format::Picture(ImageFormat::Tiff)),
+    (".tiff", Format::Picture(ImageFormat::Tiff)),
+    (".jpg", Format::Picture(ImageFormat::Jpeg)),
+    (".jpeg", Format::Picture(ImageFormat::Jpeg)),
+];
 
 impl Format {
     fn of_extension(path: &Path) -> Option<Self> {
         EXTENSIONS.iter().find(|(extension, _)| has_extension(path, extension)).map(|&(_, format)| format)
+    }
+
+    fn of_input(path: &Path) -> Option<Self> {
+        let [values, _] = nifti_pair(path);
+        // `.hdr` is the header of both kinds of pair.
+        let is_nifti_header = has_extension(path, ".hdr") && values.exists() && !twin(path, "cfl").exists();
+        if is_nifti_header || [".img", ".img.gz", ".hdr.gz"].iter().any(|end| has_extension(path, end)) {
+            return Some(Self::NiftiPair);
+        }
+        Self::of_extension(path)
     }
 
     pub(super) fn of_output(path: &Path) -> Result<Self> {
@@ -28,10 +59,11 @@ impl Format {
         })
     }
 
-    /// Every file that `path` stands for.
+    /// Every file that `path` stands for; of a pair, the values and then the header.
     pub(super) fn files(self, path: &Path) -> Vec<PathBuf> {
         match self {
             Self::Cfl => vec![twin(path, "cfl"), twin(path, "hdr")],
+            Self::NiftiPair => nifti_pair(path).into(),
             _ => vec![path.to_owned()],
         }
     }
@@ -41,16 +73,24 @@ impl Format {
 pub(super) struct Input {
     pub path: PathBuf,
     pub format: Format,
+    /// What follows the colon in `FILE:NAME`.
+    pub variable: Option<String>,
 }
 
 impl Input {
     pub(super) fn find(name: &Path) -> Result<Self> {
-        if let Some(format) = Format::of_extension(name) {
-            return Ok(Self { path: name.to_owned(), format });
+        if let Some((file, variable)) =
+            name.to_str().filter(|_| !name.exists()).and_then(|text| text.rsplit_once(':'))
+            && let Some(format @ Format::Mrd) = Format::of_extension(file.as_ref())
+        {
+            return Ok(Self { path: file.into(), format, variable: Some(variable.into()) });
+        }
+        if let Some(format) = Format::of_input(name) {
+            return Ok(Self { path: name.to_owned(), format, variable: None });
         }
         // BART's tools name a pair by its stem.
         let mut pair = ["cfl", "CFL", "hdr", "HDR"].into_iter().map(|end| name.with_added_extension(end));
-        if let Some(path) = pair.find(|path| path.is_file()) {
+        if let Some(path) = pair.find(|path| path != name && path.is_file()) {
             return Self::find(&path);
         }
         let found = fs::metadata(name).map_err(|cause| Error::io("read", name, cause))?;
@@ -77,4 +117,15 @@ pub(super) fn twin(path: &Path, extension: &str) -> PathBuf {
     let (lower, upper) = (path.with_extension(extension), path.with_extension(extension.to_uppercase()));
     let (same, other) = if own == own.to_ascii_uppercase() { (upper, lower) } else { (lower, upper) };
     if !same.exists() && other.exists() { other } else { same }
+}
+
+/// The values and the header, either of which may be gzipped.
+fn nifti_pair(path: &Path) -> [PathBuf; 2] {
+    let plain = if has_extension(path, ".gz") { path.with_extension("") } else { path.to_owned() };
+    ["img", "hdr"].map(|extension| {
+        let file = twin(&plain, extension);
+        Some(file.with_added_extension("gz"))
+            .filter(|gzipped| !file.exists() && gzipped.exists())
+            .unwrap_or(file)
+    })
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use super::format::{Format, Input};
-use super::{cfl, npy};
+use super::{cfl, mrd, nifti, npy, picture};
 use crate::{Axis, Data, Error, Result, Shape};
 
 /// Reads a file with the default [`LoadOptions`].
@@ -108,6 +108,15 @@ impl LoadOptions {
         let array = match input.format {
             Format::Cfl => cfl::read(path, &self.expect)?,
             Format::Npy => npy::read(path)?,
+            Format::Nifti | Format::NiftiPair => nifti::read(path, input.format, &self.expect)?,
+            Format::Picture(format) => picture::read(path, format)?,
+            Format::Mrd if self.expect.is_companion() => {
+                return Err(Error::unsupported(format!(
+                    "{} is read as raw data, which cannot accompany another scan",
+                    path.display()
+                )));
+            }
+            Format::Mrd => return mrd::read(path, input.variable.as_deref(), self),
         };
         array.into_data(path, self)
     }

@@ -2,7 +2,11 @@
 
 use std::ops::Deref;
 
-use crate::{Data, Element, Result, Shape};
+use num_complex::Complex32;
+use rayon::prelude::*;
+
+use super::ComplexPart;
+use crate::{Data, Element, ElementType, Result, Shape};
 
 pub(super) enum Recast<'a> {
     Borrowed(&'a Data),
@@ -16,6 +20,23 @@ impl<'a> Recast<'a> {
             return Ok(Self::Borrowed(data));
         }
         Ok(Self::Owned(data.try_clone()?.permuted(layout.clone())?))
+    }
+
+    /// One part of `data`, or with none, all of it.
+    pub(super) fn part(data: &'a Data, part: Option<ComplexPart>) -> Result<Self> {
+        let complex = || Self::Borrowed(data).converted::<Complex32>();
+        let take = match part {
+            None => return Ok(Self::Borrowed(data)),
+            Some(ComplexPart::Complex) => return complex(),
+            Some(ComplexPart::Magnitude) => Complex32::norm,
+            Some(ComplexPart::Phase) => Complex32::arg,
+        };
+        let mut real = Data::zeros(data.shape().clone(), ElementType::F32)?.with_meta(data.meta().clone());
+        real.values_mut::<f32>()?
+            .par_iter_mut()
+            .zip(complex()?.values()?)
+            .for_each(|(to, &from)| *to = take(from));
+        Ok(Self::Owned(real))
     }
 
     pub(super) fn converted<T: Element>(self) -> Result<Self> {

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use super::format::{Format, Input};
+use super::recast::Recast;
 use super::staging::{Staging, folder_of};
-use super::{cfl, npy};
+use super::{cfl, mrd, nifti, npy, picture};
 use crate::{Data, Error, Result};
 
 /// Writes a file with the default [`SaveOptions`].
@@ -70,6 +71,11 @@ impl SaveOptions {
             match Format::of_output(path)? {
                 Format::Cfl => cfl::write(data, path, &mut staging)?,
                 Format::Npy => npy::write(data, path, &mut staging)?,
+                Format::Mrd => mrd::write(data, path, &mut staging)?,
+                Format::Nifti | Format::NiftiPair => {
+                    nifti::write(&*Recast::part(data, self.part)?, path, &mut staging)?
+                }
+                Format::Picture(format) => picture::write(data, path, format, self.part, &mut staging)?,
             }
         }
         staging.commit()

@@ -6,10 +6,13 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use crate::{Axis, Data, ElementType, Error, Result, Shape};
+use crate::{Axis, Data, Element, ElementType, Error, Result, Shape};
 
 /// What one thread reads at a time: a few huge pages.
 const CHUNK: usize = 4 << 20;
+
+/// Deflate cannot shrink anything further than this.
+pub(super) const MOST_INFLATION: u64 = 1032;
 
 /// An open file.
 pub(super) struct Source {
@@ -29,6 +32,26 @@ impl Source {
             return Err(Error::format(path, "is empty"));
         }
         Ok(Self { file: File::open(path).map_err(failed)?, path: path.to_owned(), len: found.len() })
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The rest of the file from `offset` on, as a stream.
+    pub(super) fn reader(&self, offset: u64) -> impl io::Read {
+        Reader { source: self, offset }
+    }
+
+    /// The error for a stream of this file that failed, or failed to inflate.
+    pub(super) fn broken(&self, cause: &io::Error) -> Error {
+        match cause.kind() {
+            _ if cause.raw_os_error().is_some() => Error::io("read", &self.path, cause),
+            io::ErrorKind::UnexpectedEof => {
+                Error::format(&self.path, "is truncated: it ends before its values do")
+            }
+            _ => Error::format(&self.path, format!("is damaged: {cause}")),
+        }
     }
 
     pub(super) fn len(&self) -> u64 {
@@ -76,6 +99,20 @@ impl Source {
     }
 }
 
+struct Reader<'a> {
+    source: &'a Source,
+    offset: u64,
+}
+
+impl io::Read for Reader<'_> {
+    fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
+        let len = self.source.len.saturating_sub(self.offset).min(target.len() as u64);
+        read_exact_at(&self.source.file, &mut target[..len as usize], self.offset)?;
+        self.offset += len;
+        Ok(len as usize)
+    }
+}
+
 #[cfg(unix)]
 fn read_exact_at(file: &File, target: &mut [u8], offset: u64) -> io::Result<()> {
     std::os::unix::fs::FileExt::read_exact_at(file, target, offset)
@@ -104,6 +141,13 @@ pub(super) enum Endian {
 }
 
 impl Endian {
+    /// The number at `offset`, if `bytes` reach that far.
+    pub(super) fn get<T: Element>(self, bytes: &[u8], offset: usize) -> Option<T> {
+        let mut number = bytemuck::pod_read_unaligned(bytes.get(offset..)?.get(..size_of::<T>())?);
+        self.to_native(bytemuck::bytes_of_mut(&mut number), T::TYPE);
+        Some(number)
+    }
+
     /// Puts elements into the host's byte order. The two parts of a complex one keep their places.
     pub(super) fn to_native(self, bytes: &mut [u8], element: ElementType) {
         if self == Self::Big {

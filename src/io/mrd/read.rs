@@ -1,0 +1,128 @@
+//! An MRD file becomes a k-space group.
+
+use std::path::Path;
+
+use num_complex::Complex32;
+use rust_hdf5::{H5File, Hdf5Error};
+
+use super::heap::Heaps;
+use super::record::{Layout, REFERENCE_BYTES};
+use super::xml;
+use crate::io::LoadOptions;
+use crate::io::guard::guarded;
+use crate::io::raw::{Assembler, Payload, Readout, Role};
+use crate::io::source::Source;
+use crate::{Data, Error, ErrorKind, Result};
+
+const SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
+
+/// Reads the scan in `group`, or else the file's only one.
+pub(in crate::io) fn read(path: &Path, group: Option<&str>, options: &LoadOptions) -> Result<Data> {
+    let source = Source::open(path)?;
+    let Contents { xml, layout, records, base } = guarded(path, || Contents::read(&source, group))?;
+    let header = xml::parse(&xml)
+        .map_err(|fault| Error::format(path, format!("has a damaged MRD header: {fault}")))?;
+    // Errors of the file name it already.
+    let in_file = |error: Error| match error.kind() {
+        ErrorKind::Io | ErrorKind::Format => error,
+        _ => error.within(path.display()),
+    };
+
+    let (mut assembler, mut heaps) = (Assembler::new(header, options), Heaps::new(&source, base));
+    for record in records.chunks_exact(layout.bytes) {
+        let head = layout.decode(record).map_err(in_file)?;
+        if head.role != Role::Other {
+            let samples = heaps.locate(layout.get(record, "data"), 2 * head.coils * head.samples)?;
+            let trajectory =
+                heaps.locate(layout.get(record, "traj"), head.trajectory_dimensions * head.samples).ok();
+            assembler
+                .push(Readout { head, payload: OnDisk { source: &source, samples, trajectory } })
+                .map_err(in_file)?;
+        }
+    }
+    drop(records);
+    assembler.finish().map_err(in_file)
+}
+
+/// All that is read through the HDF5 library.
+struct Contents {
+    xml: String,
+    layout: Layout,
+    records: Vec<u8>,
+    base: u64,
+}
+
+impl Contents {
+    fn read(source: &Source, group: Option<&str>) -> Result<Self> {
+        let path = source.path();
+        let damaged = |cause: Hdf5Error| Error::format(path, format!("is truncated or damaged: {cause}"));
+        let file = H5File::options().no_locking().open(path).map_err(|cause| match source.bytes(0, 8) {
+            Ok(start) if start != SIGNATURE => {
+                Error::format(path, "is no MRD file: it does not start as HDF5 does")
+            }
+            _ => damaged(cause),
+        })?;
+        let group = find_group(path, &file.dataset_names().map_err(damaged)?, group)?;
+        let texts = file
+            .dataset(&format!("{group}/xml"))
+            .and_then(|xml| xml.read_strings_lossy())
+            .map_err(damaged)?;
+
+        let dataset = file.dataset(&format!("{group}/data")).map_err(damaged)?;
+        let layout = Layout::of(&dataset.datatype().map_err(damaged)?).map_err(|field| {
+            Error::format(
+                path,
+                format!("holds no MRD readouts: their field `{field}` is missing or of another type"),
+            )
+        })?;
+        // However the records are compressed, each has samples in a heap.
+        source
+            .require(0, dataset.total_elements().map_err(damaged)?.saturating_mul(REFERENCE_BYTES as u64))?;
+        let records = dataset.read_raw_bytes().map_err(damaged)?;
+        Ok(Self {
+            xml: texts.into_iter().next().unwrap_or_default(),
+            layout,
+            records,
+            base: file.userblock_size(),
+        })
+    }
+}
+
+fn find_group(path: &Path, datasets: &[String], wanted: Option<&str>) -> Result<String> {
+    let groups = datasets.iter().filter_map(|name| name.strip_suffix("/xml"));
+    let scans = Vec::from_iter(groups.filter(|group| datasets.contains(&format!("{group}/data"))));
+    let (file, name) = (path.display(), wanted.map_or("dataset", |name| name.trim_matches('/')));
+    let listed = |names: &[&str]| names[..names.len().min(8)].join(", ").escape_debug().to_string();
+    match scans[..] {
+        _ if scans.contains(&name) => Ok(name.into()),
+        [only] if wanted.is_none() => Ok(only.into()),
+        [] => {
+            let found = listed(&Vec::from_iter(datasets.iter().map(String::as_str)));
+            Err(Error::unsupported(format!("{file} holds no MRD raw data; its datasets are: {found}")))
+        }
+        _ => Err(Error::parameter(format!(
+            "{file} holds the scans {}; pick one as {file}:NAME",
+            listed(&scans)
+        ))),
+    }
+}
+
+/// The positions of a readout's values in the file.
+struct OnDisk<'a> {
+    source: &'a Source,
+    samples: u64,
+    /// A broken one is an error only if it is needed.
+    trajectory: Option<u64>,
+}
+
+impl Payload for OnDisk<'_> {
+    fn read_samples(&self, target: &mut [Complex32]) -> Result<()> {
+        self.source.read_into(self.samples, bytemuck::cast_slice_mut(target))
+    }
+
+    fn read_trajectory(&self, target: &mut [f32]) -> Result<()> {
+        let missing =
+            || Error::format(self.source.path(), "is damaged: the trajectory of a readout is missing");
+        self.source.read_into(self.trajectory.ok_or_else(missing)?, bytemuck::cast_slice_mut(target))
+    }
+}

@@ -1,0 +1,130 @@
+//! A k-space group becomes an MRD file.
+
+use std::path::Path;
+
+use rust_hdf5::{H5File, Hdf5Error};
+
+use super::record::{self, FIRST_IN_SLICE, LAST_IN_MEASUREMENT, LAST_IN_SLICE, Layout, REFERENCE_BYTES};
+use super::xml;
+use crate::io::raw::{Counters, InMemory, Readout, Role, Split};
+use crate::io::staging::Staging;
+use crate::{Axis, Data, Error, ErrorKind, Result};
+
+/// Samples are written in batches of about this many, so that k-space is not held twice.
+const BATCH_SAMPLES: usize = 2 << 20;
+const RECORDS_PER_CHUNK: u64 = 64;
+
+pub(in crate::io) fn write(data: &Data, path: &Path, staging: &mut Staging) -> Result<()> {
+    let failed = |cause: Hdf5Error| Error::io("write", path, cause);
+    let refused =
+        |error: Error| if error.kind() == ErrorKind::Io { error } else { error.within(path.display()) };
+    let split = Split::new(data).map_err(refused)?;
+    let mut writer = Writer::create(staging.reserve(path)?.path()).map_err(failed)?;
+    split.readouts(|readout| writer.push(readout).map_err(failed)).map_err(refused)?;
+    if writer.records.is_empty() {
+        return Err(Error::data(format!("{}: k-space is all zero, so it has no readouts", path.display())));
+    }
+    let xml = xml::print(&split.header(), data.shape().size(Axis::Coil), writer.highest);
+    writer.close(&xml).map_err(failed)
+}
+
+struct Writer {
+    file: H5File,
+    layout: Layout,
+    records: Vec<u8>,
+    /// The values of the last records, which are not in the file yet.
+    batch: Vec<InMemory>,
+    batch_samples: usize,
+    /// The counters of the last line of the image.
+    last: Option<Counters>,
+    /// Of each of [`xml::LIMITS`].
+    highest: [u16; xml::LIMITS.len()],
+}
+
+impl Writer {
+    fn create(path: &Path) -> Result<Self, Hdf5Error> {
+        let file = H5File::options().no_locking().create(path)?;
+        file.create_group("dataset")?;
+        let layout = Layout::of(&record::standard_type()).expect("the standard has its own fields");
+        Ok(Self {
+            file,
+            layout,
+            records: vec![],
+            batch: vec![],
+            batch_samples: 0,
+            last: None,
+            highest: [0; _],
+        })
+    }
+
+    fn push(&mut self, Readout { head, payload }: Readout<InMemory>) -> Result<(), Hdf5Error> {
+        let mut record = vec![0; self.layout.bytes];
+        self.layout.encode(&head, &mut record);
+        self.layout.set(&mut record, "scan_counter", (self.records.len() / self.layout.bytes) as u32);
+        if head.role == Role::Image {
+            let Counters { frame: [slice, repetition, phase, set, echo], line, partition, .. } =
+                head.counters;
+            let counters = [line, partition, slice, echo, phase, repetition, set];
+            self.highest
+                .iter_mut()
+                .zip(counters)
+                .for_each(|(highest, counter)| *highest = counter.max(*highest));
+            // Streaming reconstructions start on these flags.
+            if self.last.is_none_or(|last| last.frame[..2] != [slice, repetition]) {
+                self.mark_last(LAST_IN_SLICE);
+                self.layout.add_flags(&mut record, FIRST_IN_SLICE);
+            }
+            self.last = Some(head.counters);
+        }
+        self.records.extend(record);
+        self.batch_samples += payload.samples.len();
+        self.batch.push(payload);
+        if self.batch_samples >= BATCH_SAMPLES { self.store_batch() } else { Ok(()) }
+    }
+
+    fn mark_last(&mut self, flags: u64) {
+        if self.last.is_some() {
+            let start = self.records.len() - self.layout.bytes;
+            self.layout.add_flags(&mut self.records[start..], flags);
+        }
+    }
+
+    /// The library puts values into heaps only for a dataset of nothing else. So a helper dataset takes them, and gives
+    /// up its references. It is zeroed before it is deleted, or the values would go with it.
+    fn store_batch(&mut self) -> Result<(), Hdf5Error> {
+        let start = self.records.len() - self.batch.len() * self.layout.bytes;
+        let samples = self.batch.iter().map(|payload| bytemuck::cast_slice(&payload.samples));
+        let trajectories = self.batch.iter().map(|payload| &payload.trajectory[..]);
+        for (field, values) in [("data", Vec::from_iter(samples)), ("traj", Vec::from_iter(trajectories))] {
+            if values.iter().all(|values| values.is_empty()) {
+                continue;
+            }
+            let helper = self.file.write_vlen_numeric::<f32>("helper", &values)?;
+            let references = helper.read_raw_bytes()?;
+            helper.write_raw_bytes(&vec![0; references.len()])?;
+            drop(helper);
+            self.file.delete_dataset("helper")?;
+            let records = self.records[start..].chunks_mut(self.layout.bytes);
+            for (record, &reference) in records.zip(references.as_chunks::<REFERENCE_BYTES>().0) {
+                self.layout.set(record, field, reference);
+            }
+        }
+        self.batch.clear();
+        self.batch_samples = 0;
+        Ok(())
+    }
+
+    fn close(mut self, xml: &str) -> Result<(), Hdf5Error> {
+        self.store_batch()?;
+        self.mark_last(LAST_IN_SLICE | LAST_IN_MEASUREMENT);
+        self.file.write_vlen_strings_ascii("dataset/xml", &[xml])?;
+        let records = self.file.new_dataset::<u8>().datatype(record::standard_type());
+        let records = records.shape([(self.records.len() / self.layout.bytes) as u64]);
+        records
+            .chunk(&[RECORDS_PER_CHUNK])
+            .resizable()
+            .create("dataset/data")?
+            .write_raw_bytes(&self.records)?;
+        self.file.close_no_sync()
+    }
+}

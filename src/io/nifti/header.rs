@@ -1,0 +1,131 @@
+//! The header's fields, at the offsets of `nifti1.h` and `nifti2.h`.
+
+use std::array::from_fn;
+
+use crate::ElementType;
+use crate::io::source::Endian;
+
+pub(super) const NIFTI1_BYTES: usize = 348;
+pub(super) const NIFTI2_BYTES: usize = 540;
+/// In a single file, four bytes that announce extensions follow the header.
+pub(super) const EXTENDER_BYTES: usize = 4;
+
+/// Code, element type, and the number of colour channels.
+pub(super) const DATATYPES: [(i16, ElementType, usize); 14] = [
+    (2, ElementType::U8, 1),
+    (4, ElementType::I16, 1),
+    (8, ElementType::I32, 1),
+    (16, ElementType::F32, 1),
+    (32, ElementType::Complex64, 1),
+    (64, ElementType::F64, 1),
+    (128, ElementType::U8, 3),
+    (256, ElementType::I8, 1),
+    (512, ElementType::U16, 1),
+    (768, ElementType::U32, 1),
+    (1024, ElementType::I64, 1),
+    (1280, ElementType::U64, 1),
+    (1792, ElementType::Complex128, 1),
+    (2304, ElementType::U8, 4),
+];
+
+/// Codes in `xyzt_units`.
+pub(super) mod unit {
+    pub const SPACE_BITS: u8 = 0o07;
+    pub const METRE: u8 = 0o01;
+    pub const MILLIMETRE: u8 = 0o02;
+    pub const MICROMETRE: u8 = 0o03;
+    pub const TIME_BITS: u8 = 0o70;
+    pub const SECOND: u8 = 0o10;
+    pub const MILLISECOND: u8 = 0o20;
+    pub const MICROSECOND: u8 = 0o30;
+}
+
+/// The fields that clarmor uses, under the standard's names.
+#[derive(Default)]
+pub(super) struct Header {
+    pub dim: [i64; 8],
+    pub datatype: i16,
+    pub bitpix: i16,
+    pub pixdim: [f64; 8],
+    pub vox_offset: u64,
+    pub scl_slope: f64,
+    pub scl_inter: f64,
+    pub xyzt_units: u8,
+    pub qform_code: i32,
+    pub sform_code: i32,
+    pub quatern: [f64; 3],
+    pub qoffset: [f64; 3],
+    pub srow: [[f64; 4]; 3],
+}
+
+impl Header {
+    /// The header's length and byte order, which its first four bytes tell.
+    pub(super) fn kind(start: &[u8]) -> Option<(usize, Endian)> {
+        let kinds =
+            [Endian::Little, Endian::Big].map(|order| Some((order.get::<i32>(start, 0)? as usize, order)));
+        kinds.into_iter().flatten().find(|(len, _)| [NIFTI1_BYTES, NIFTI2_BYTES].contains(len))
+    }
+
+    /// Reads a header of either length.
+    pub(super) fn decode(bytes: &[u8], order: Endian) -> Self {
+        let short = |at| order.get::<i16>(bytes, at).unwrap_or_default();
+        let int = |at| order.get::<i32>(bytes, at).unwrap_or_default();
+        let long = |at| order.get::<i64>(bytes, at).unwrap_or_default();
+        let float = |at| f64::from(order.get::<f32>(bytes, at).unwrap_or_default());
+        let double = |at| order.get::<f64>(bytes, at).unwrap_or_default();
+        if bytes.len() == NIFTI2_BYTES {
+            return Self {
+                datatype: short(12),
+                bitpix: short(14),
+                dim: from_fn(|index| long(16 + 8 * index)),
+                pixdim: from_fn(|index| double(104 + 8 * index)),
+                vox_offset: long(168).max(0) as u64,
+                scl_slope: double(176),
+                scl_inter: double(184),
+                qform_code: int(344),
+                sform_code: int(348),
+                quatern: from_fn(|index| double(352 + 8 * index)),
+                qoffset: from_fn(|index| double(376 + 8 * index)),
+                srow: from_fn(|row| from_fn(|column| double(400 + 32 * row + 8 * column))),
+                xyzt_units: int(500) as u8,
+            };
+        }
+        // Analyze 7.5 has the same length, no magic, and other things where NIfTI has its transforms.
+        let is_nifti = matches!(bytes[344..], [b'n', b'+' | b'i', b'1', _]);
+        let code = |at| if is_nifti { short(at).into() } else { 0 };
+        Self {
+            dim: from_fn(|index| short(40 + 2 * index).into()),
+            datatype: short(70),
+            bitpix: short(72),
+            pixdim: from_fn(|index| float(76 + 4 * index)),
+            vox_offset: float(108) as u64,
+            scl_slope: float(112),
+            scl_inter: float(116),
+            xyzt_units: if is_nifti { bytes[123] } else { 0 },
+            qform_code: code(252),
+            sform_code: code(254),
+            quatern: from_fn(|index| float(256 + 4 * index)),
+            qoffset: from_fn(|index| float(268 + 4 * index)),
+            srow: from_fn(|row| from_fn(|column| float(280 + 16 * row + 4 * column))),
+        }
+    }
+
+    /// The start of a little-endian NIfTI-1 file, up to its values.
+    pub(super) fn encode(&self) -> [u8; NIFTI1_BYTES + EXTENDER_BYTES] {
+        let mut bytes = [0; _];
+        let mut put = |at: usize, field: &[u8]| bytes[at..][..field.len()].copy_from_slice(field);
+        let floats =
+            |values: &[f64]| Vec::from_iter(values.iter().flat_map(|&value| (value as f32).to_le_bytes()));
+        put(0, &(NIFTI1_BYTES as i32).to_le_bytes());
+        put(40, bytemuck::bytes_of(&self.dim.map(|size| size as i16)));
+        put(70, bytemuck::bytes_of(&[self.datatype, self.bitpix]));
+        put(76, &floats(&self.pixdim));
+        put(108, &floats(&[self.vox_offset as f64, self.scl_slope, self.scl_inter]));
+        put(123, &[self.xyzt_units]);
+        put(252, bytemuck::bytes_of(&[self.qform_code as i16, self.sform_code as i16]));
+        put(256, &floats(&[self.quatern, self.qoffset].concat()));
+        put(280, &floats(self.srow.as_flattened()));
+        put(344, b"n+1\0");
+        bytes
+    }
+}

@@ -1,0 +1,9 @@
+//! PNG, TIFF and JPEG. `x` runs to the right and `y` down; colour is the `component` axis.
+
+mod montage;
+mod read;
+mod view;
+mod write;
+
+pub(super) use read::read;
+pub(super) use write::write;

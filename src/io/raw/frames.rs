@@ -1,0 +1,72 @@
+//! The slices, repetitions, phases, sets and echoes of a scan, as axes.
+
+use std::array::from_fn;
+use std::collections::{BTreeMap, BTreeSet};
+
+use ndarray::ArrayViewD;
+
+use super::{Counters, FRAME_AXES, Head};
+use crate::{Axis, Shape};
+
+/// For each of [`FRAME_AXES`], the index of each counter value that occurs.
+#[derive(Clone)]
+pub(super) struct Frames {
+    indices: [BTreeMap<u16, usize>; FRAME_AXES.len()],
+}
+
+impl Frames {
+    /// Counters keep their order, but for the slices', which is given.
+    pub(super) fn new<'a>(heads: impl Iterator<Item = &'a Head> + Clone, slices: &[u16]) -> Self {
+        let indices = from_fn(|axis| match FRAME_AXES[axis] {
+            Axis::Slice => slices.iter().copied().zip(0..).collect(),
+            _ => values(heads.clone(), axis).into_iter().zip(0..).collect(),
+        });
+        Self { indices }
+    }
+
+    /// The frames of a calibration scan: every slice, and each other axis only if it has all of it.
+    pub(super) fn of_calibration<'a>(&self, heads: impl Iterator<Item = &'a Head> + Clone) -> Self {
+        let indices = from_fn(|axis| {
+            let (own, main) = (values(heads.clone(), axis), &self.indices[axis]);
+            let is_whole = main.keys().all(|value| own.contains(value));
+            if is_whole || (FRAME_AXES[axis] == Axis::Slice && main.len() > 1) {
+                return main.clone();
+            }
+            own.into_iter().zip(0..1).collect()
+        });
+        Self { indices }
+    }
+
+    /// The axes that are longer than 1.
+    pub(super) fn shape(&self) -> Shape {
+        let dims = FRAME_AXES.into_iter().zip(self.indices.iter().map(BTreeMap::len));
+        dims.fold(Shape::default(), |shape, (axis, size)| shape.with(axis, size)).squeezed()
+    }
+
+    /// Where the frame lies among all frames, if it is one of them.
+    pub(super) fn index(&self, counters: &Counters) -> Option<usize> {
+        let mut axes = self.indices.iter().zip(&counters.frame);
+        axes.try_fold(0, |index, (indices, value)| Some(index * indices.len() + indices.get(value)?))
+    }
+}
+
+fn values<'a>(heads: impl Iterator<Item = &'a Head>, axis: usize) -> BTreeSet<u16> {
+    heads.map(|head| head.counters.frame[axis]).collect()
+}
+
+/// `values`, of `shape`, less each axis along which they are constant and that `keep` does not ask for.
+pub(super) fn where_it_varies<'a, T: PartialEq>(
+    values: &'a [T],
+    shape: &Shape,
+    keep: impl Fn(Axis) -> bool,
+) -> (Shape, ArrayViewD<'a, T>) {
+    let mut view = ArrayViewD::from_shape(shape.sizes(), values).expect("the values have this shape");
+    let mut reduced = shape.clone();
+    for (position, &(axis, _)) in shape.dims().iter().enumerate().rev() {
+        let along = ndarray::Axis(position);
+        if !keep(axis) && view.axis_iter(along).skip(1).all(|next| next == view.index_axis(along, 0)) {
+            (view, reduced) = (view.index_axis_move(along, 0), reduced.without(axis));
+        }
+    }
+    (reduced, view)
+}
