@@ -1,8 +1,11 @@
 //! Small dense complex algebra on the host. A set of vectors is a matrix with one vector in each row.
 
+use std::ops::Range;
+
+use bytemuck::Pod;
 use clarmor::ndarray::linalg::general_mat_mul;
-use clarmor::ndarray::{Array2, ArrayView2, Axis, s};
-use clarmor::num_complex::{Complex32, Complex64};
+use clarmor::ndarray::{Array2, ArrayView2, ArrayViewMut2, NdFloat, s};
+use clarmor::num_complex::{Complex, Complex32, Complex64};
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
@@ -29,39 +32,38 @@ pub(super) fn eigen(matrix: &Array2<Complex64>) -> (Vec<f64>, Array2<Complex64>)
 }
 
 /// The mean of v·vᴴ over the columns v of `samples`.
-pub(super) fn covariance(samples: &Array2<Complex64>) -> Array2<Complex64> {
-    let weight = (samples.ncols() as f64).recip();
-    samples.dot(&samples.t().mapv(|value| value.conj() * weight))
+pub(super) fn covariance(samples: Array2<Complex64>) -> Array2<Complex64> {
+    let (size, count) = samples.dim();
+    gram(size, [samples]) / count as f64
 }
 
-/// `left`·`right`, on all threads.
-pub(super) fn product(left: ArrayView2<Complex32>, right: ArrayView2<Complex32>) -> Array2<Complex32> {
+/// The transpose, stored by rows.
+pub(super) fn transposed<T: Clone>(matrix: &Array2<T>) -> Array2<T> {
+    matrix.t().as_standard_layout().into_owned()
+}
+
+/// `left`·`right`, on all threads. `left` is stored by rows.
+pub(super) fn product(left: &Array2<Complex32>, right: ArrayView2<Complex32>) -> Array2<Complex32> {
     let mut result = Array2::zeros((left.nrows(), right.ncols()));
-    let bands: Vec<_> =
-        result.axis_chunks_iter_mut(Axis(0), BAND).zip(left.axis_chunks_iter(Axis(0), BAND)).collect();
-    bands.into_par_iter().for_each(|(mut band, left)| {
-        general_mat_mul(Complex32::ONE, &left, &right, Complex32::ZERO, &mut band);
+    let (left, right) = (as_real(left), as_real_map(right));
+    for_each_band(&mut result, |rows, mut band| {
+        general_mat_mul(1.0, &left.slice(s![rows, ..]), &right, 0.0, &mut band);
     });
     result
 }
 
-/// The sum of v·vᴴ over the columns v of all `blocks`, which have `size` rows, on all threads.
-pub(super) fn gram(size: usize, blocks: impl IntoIterator<Item = Array2<Complex32>>) -> Array2<Complex32> {
-    let mut sum = Array2::<Complex32>::zeros((size, size));
+/// The sum of v·vᴴ over the columns v of all `blocks`, which have `size` rows and are stored by rows.
+pub(super) fn gram<T: Real>(
+    size: usize,
+    blocks: impl IntoIterator<Item = Array2<Complex<T>>>,
+) -> Array2<Complex<T>> {
+    let mut sum = Array2::zeros((size, size));
     for block in blocks {
-        let conjugate = block.mapv(|value| value.conj());
-        let bands: Vec<_> = sum.axis_chunks_iter_mut(Axis(0), BAND).enumerate().collect();
-        // Only the lower triangle, and the longest bands first.
-        bands.into_par_iter().rev().with_max_len(1).for_each(|(index, mut band)| {
-            let (start, end) = (index * BAND, index * BAND + band.nrows());
-            let (left, right) = (block.slice(s![start..end, ..]), conjugate.slice(s![..end, ..]));
-            general_mat_mul(
-                Complex32::ONE,
-                &left,
-                &right.t(),
-                Complex32::ONE,
-                &mut band.slice_mut(s![.., ..end]),
-            );
+        let (left, right) = (as_real(&block), as_real_map(block.view()));
+        for_each_band(&mut sum, |rows, mut band| {
+            let lower = ..2 * rows.end;
+            let (left, right) = (left.slice(s![rows, ..]), right.slice(s![lower, ..]));
+            general_mat_mul(T::one(), &left, &right.t(), T::one(), &mut band.slice_mut(s![.., lower]));
         });
     }
     for row in 0..size {
@@ -70,6 +72,44 @@ pub(super) fn gram(size: usize, blocks: impl IntoIterator<Item = Array2<Complex3
         }
     }
     sum
+}
+
+/// `f32` or `f64`. Products run on real numbers, for which `ndarray` has far faster kernels.
+pub(super) trait Real: NdFloat + Pod {}
+
+impl<T: NdFloat + Pod> Real for T {}
+
+/// The same memory with real and imaginary parts in turn along each row.
+fn as_real<T: Real>(matrix: &Array2<Complex<T>>) -> ArrayView2<'_, T> {
+    ArrayView2::from_shape((matrix.nrows(), 2 * matrix.ncols()), bytemuck::cast_slice(elements(matrix)))
+        .expect("the sizes agree")
+}
+
+/// The real matrix that does to [`as_real`] rows what `matrix` does to complex ones. Its transpose is the adjoint's.
+fn as_real_map<T: Real>(matrix: ArrayView2<Complex<T>>) -> Array2<T> {
+    let mut values = Vec::with_capacity(2 * matrix.len());
+    for row in matrix.rows() {
+        values.extend(row.iter().map(|value| [value.re, value.im]));
+        values.extend(row.iter().map(|value| [-value.im, value.re]));
+    }
+    Array2::from_shape_vec((2 * matrix.nrows(), 2 * matrix.ncols()), values.into_flattened())
+        .expect("the sizes agree")
+}
+
+/// Hands out bands of rows, [`as_real`], to all threads.
+fn for_each_band<T: Real>(
+    matrix: &mut Array2<Complex<T>>,
+    work: impl Fn(Range<usize>, ArrayViewMut2<T>) + Sync,
+) {
+    let columns = 2 * matrix.ncols();
+    let values: &mut [T] =
+        bytemuck::cast_slice_mut(matrix.as_slice_mut().expect("the matrix is stored by rows"));
+    // The last bands of a triangle are the longest, so they go first.
+    values.par_chunks_mut(BAND * columns).enumerate().rev().with_max_len(1).for_each(|(index, band)| {
+        let rows = band.len() / columns;
+        let band = ArrayViewMut2::from_shape((rows, columns), band).expect("the sizes agree");
+        work(index * BAND..index * BAND + rows, band);
+    });
 }
 
 /// aᴴ·b.
@@ -99,6 +139,6 @@ pub(super) fn normalise(vector: &mut [Complex32]) {
 }
 
 /// The elements of a matrix that this module or `Array2`'s constructors made.
-pub(super) fn elements(matrix: &Array2<Complex32>) -> &[Complex32] {
+pub(super) fn elements<T>(matrix: &Array2<T>) -> &[T] {
     matrix.as_slice().expect("the matrix is stored by rows")
 }

@@ -47,7 +47,7 @@ impl Whitener {
         }
         let coils = kspace.shape().size(Axis::Coil);
         let samples = scan.len() / coils;
-        let covariance = covariance(&Array2::from_shape_fn((coils, samples), |(coil, at)| {
+        let covariance = covariance(Array2::from_shape_fn((coils, samples), |(coil, at)| {
             widen(scan[coil * samples + at])
         }));
         let variances: Vec<f64> = covariance.diag().iter().map(|variance| variance.re).collect();

@@ -9,7 +9,7 @@ use clarmor::num_complex::Complex32;
 
 use super::region::Region;
 use super::subspace::signal_basis;
-use crate::processes::mri::dense::{covariance, eigen, gram, narrow, product, widen};
+use crate::processes::mri::dense::{covariance, eigen, gram, narrow, product, transposed, widen};
 use crate::processes::mri::kspace::Block;
 
 /// Larger arrays are calibrated in their strongest principal components. Data is only ever projected onto
@@ -54,10 +54,10 @@ pub(super) struct Model {
 impl Model {
     /// The model for an image of `size`, or `None` if the region holds only noise.
     pub(super) fn fit(region: &Region, size: [usize; 3], threshold: f32) -> Option<Self> {
-        let (energy, components) = eigen(&covariance(&region.samples.mapv(widen)));
+        let (energy, components) = eigen(&covariance(region.samples.mapv(widen)));
         let coils = energy.iter().take(MOST_COILS).take_while(|&&own| own > NEGLIGIBLE * energy[0]).count();
         let virtual_coils = components.slice(s![..coils, ..]).mapv(narrow);
-        let samples = product(virtual_coils.mapv(|value| value.conj()).view(), region.samples.view());
+        let samples = product(&virtual_coils.mapv(|value| value.conj()), region.samples.view());
 
         // Where the region spans a whole axis, as in a thin slab, patches wrap around as the DFT does.
         let wraps = |axis: usize| region.size[axis] == size[axis];
@@ -85,7 +85,7 @@ impl Model {
             if basis.is_empty() {
                 return None;
             }
-            gram(length, [basis.reversed_axes()])
+            gram(length, [transposed(&basis)])
         };
         let fewest_lines = (0..3).filter(|&axis| !wraps(axis)).map(|axis| region.size[axis]).min();
         let coefficients = polynomial(&projector, &offsets, taps(size));

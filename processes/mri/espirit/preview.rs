@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use clarmor::ndarray::{Array1, Array2, ArrayView2, Axis};
 use clarmor::num_complex::{Complex32, Complex64};
 
-use crate::processes::mri::dense::{covariance, eigen, narrow, widen};
+use crate::processes::mri::dense::{covariance, eigen, narrow, transposed, widen};
 use crate::processes::mri::kspace::Block;
 
 /// An eigenvalue above this shows signal.
@@ -51,7 +51,7 @@ pub(super) fn reference(maps: ArrayView2<Complex32>, grid: [usize; 3]) -> Option
     });
     align(&mut object, grid);
 
-    let (values, vectors) = eigen(&covariance(&object.t().to_owned()));
+    let (values, vectors) = eigen(&covariance(transposed(&object)));
     let (to_components, gains) = (
         vectors.mapv(|value| value.conj()),
         values.iter().map(|value| (value + RIDGE * mean_weight).recip()),

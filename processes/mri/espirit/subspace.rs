@@ -8,7 +8,7 @@ use clarmor::num_complex::Complex32;
 use rayon::prelude::*;
 
 use crate::processes::mri::dense::{
-    add_scaled, eigen, elements, gram, inner, narrow, normalise, product, widen,
+    add_scaled, eigen, elements, gram, inner, narrow, normalise, product, transposed, widen,
 };
 
 /// How far above the largest eigenvalue expected of noise a signal's must lie.
@@ -27,9 +27,9 @@ pub(super) fn signal_basis(
 
     // With G ≈ Σ f·fᴴ over the factor's rows, the eigenvectors mix the rows as those of their overlaps say.
     let (_, mixing) = eigen(&gram(factor.nrows(), [factor.clone()]).mapv(widen));
-    let mut rough = product(mixing.mapv(|value| narrow(value.conj())).view(), factor.view());
+    let mut rough = product(&mixing.mapv(|value| narrow(value.conj())), factor.view());
     rows_mut(&mut rough).for_each(normalise);
-    let sharp = product(rough.view(), matrix.t());
+    let sharp = transposed(&product(matrix, rough.t()));
 
     let pairs = elements(&rough).chunks(size).zip(elements(&sharp).chunks(size));
     let mut found: Vec<(f64, usize)> =

@@ -67,7 +67,7 @@ pub(super) fn estimate(kspace: Kspace, slice: usize, coils: &[usize]) -> f64 {
         let (picture, start) = (&pictures[runs[run].0], runs[run].1);
         widen(picture.value(coils[row / length], picture.index(along(start, row % length * step))))
     });
-    floor(&eigen(&covariance(&samples)).0, runs.len()).sqrt()
+    floor(&eigen(&covariance(samples)).0, runs.len()).sqrt()
 }
 
 /// Sampled places, spread evenly over the frames. The jitter keeps them from locking onto a regular pattern.
