@@ -1,5 +1,6 @@
 //! The process library. It uses only the framework's public API, so whatever it does, a user's crate can.
 
+pub mod array;
 pub mod mri;
 
 use clarmor::registry::Registry;

@@ -1,0 +1,51 @@
+// A pack is LANES neighbouring elements, held as vectors of the type WORK in which a kernel computes.
+// Real and imaginary parts are apart in a pack, and interleaved in buffers.
+#pragma once
+#include "clarmor.h"
+
+#define PASTE(a, b) a##b
+#define JOIN(a, b) PASTE(a, b)
+
+typedef JOIN(WORK, LANES) Lanes;
+
+// `im` is zero for real elements.
+typedef struct {
+    Lanes re, im;
+} Pack;
+
+INLINE Pack pack(Lanes re, Lanes im) {
+    const Pack result = {re, im};
+    return result;
+}
+
+INLINE Pack real_pack(Lanes re) { return pack(re, (Lanes)0); }
+
+// Conversion to an integer type rounds to the nearest even number and saturates.
+#define CONVERT(type, is_integer) JOIN(JOIN(convert_, JOIN(type, LANES)), JOIN(ROUNDING_, is_integer))
+#define ROUNDING_0
+#define ROUNDING_1 _sat_rte
+
+#if !WORK_IS_INTEGER
+// Values between SMALL and LARGE can be squared and summed. Others can after RAISE or LOWER, both exact.
+// J. L. Blue, ACM Transactions on Mathematical Software 4 (1978) 15.
+#if WORK_BYTES == 8
+#define SMALL 0x1p-480
+#define LARGE 0x1p480
+#define RAISE 0x1p600
+#define LOWER 0x1p-600
+#else
+#define SMALL 0x1p-50f
+#define LARGE 0x1p50f
+#define RAISE 0x1p90f
+#define LOWER 0x1p-90f
+#endif
+
+// √(re² + im²) with no overflow or underflow, several times faster than `hypot`.
+INLINE Lanes modulus(Pack z) {
+    const Lanes size = fabs(z.re) + fabs(z.im);
+    const Lanes in = size > LARGE ? (Lanes)LOWER : size < SMALL ? (Lanes)RAISE : (Lanes)1;
+    const Lanes out = size > LARGE ? (Lanes)RAISE : size < SMALL ? (Lanes)LOWER : (Lanes)1;
+    const Lanes re = z.re * in, im = z.im * in;
+    return sqrt(re * re + im * im) * out;
+}
+#endif

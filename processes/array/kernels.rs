@@ -1,0 +1,69 @@
+//! The plan that most of these processes share.
+
+use clarmor::Schedule;
+use clarmor::prelude::*;
+
+/// The plan of an array or image process: kernels that are launched in turn.
+#[derive(Debug, Default)]
+pub struct Kernels {
+    kernels: Vec<BoundKernel>,
+    /// The input and output of a process that has nothing to do.
+    passed_on: Option<(DataHandle, DataHandle)>,
+}
+
+impl Kernels {
+    /// The plan that gives the output the input's values, with no copy.
+    pub(crate) fn passing_on(ports: &Ports) -> Self {
+        Self { kernels: Vec::new(), passed_on: Some((ports.input(0), ports.output(0))) }
+    }
+
+    pub(crate) fn launch(&mut self, cx: &mut Context) -> Result<()> {
+        self.kernels.iter_mut().try_for_each(|kernel| cx.launch(kernel).map(drop))?;
+        self.passed_on.map_or(Ok(()), |(input, output)| cx.assign_values(output, input))
+    }
+
+    pub(crate) fn of(kernels: impl IntoIterator<Item = BoundKernel>) -> Self {
+        Self { kernels: kernels.into_iter().collect(), passed_on: None }
+    }
+}
+
+pub(crate) fn is_cpu(cx: &Context) -> bool {
+    cx.limits().schedule == Schedule::Cpu
+}
+
+/// The items in a work-group, a power of two. On a CPU one item is work enough for a thread.
+pub(crate) fn group_size(cx: &Context) -> usize {
+    if is_cpu(cx) { 1 } else { 1 << cx.limits().group_size.clamp(1, 256).ilog2() }
+}
+
+/// At least `items` work items, in groups of [`group_size`].
+pub(crate) fn line_of(cx: &Context, items: usize) -> Range {
+    Range::new([items]).local([group_size(cx)]).padded()
+}
+
+/// A size or an index, as the `long` that kernels take.
+pub(crate) fn long(value: usize) -> Arg {
+    Arg::value(value as i64)
+}
+
+/// The elements in a pack of `pack.h`: a register's worth on a CPU, 16 bytes of the widest type on a GPU.
+pub(super) fn lanes(cx: &Context, elements: &[ElementType]) -> usize {
+    let widest = elements.iter().map(|element| element.bytes()).max().unwrap_or(4);
+    match is_cpu(cx) {
+        true if widest < 4 => 16,
+        // Eight complex numbers fill OpenCL's widest vector.
+        true => cx.limits().vector_width.min(8),
+        false => (16 / widest).max(2),
+    }
+}
+
+/// `source` with what `pack.h` and `operand.h` need.
+pub(super) fn with_packs(source: Source, work: ElementType, lanes: usize) -> Source {
+    source
+        .header("pack.h", include_str!("../../kernels/array/pack.h"))
+        .header("operand.h", include_str!("../../kernels/array/operand.h"))
+        .element("WORK", work.real())
+        .define("WORK_BYTES", work.real().bytes())
+        .define("LANES", lanes)
+        .define("TWICE_LANES", 2 * lanes)
+}
