@@ -59,11 +59,16 @@ pub(super) fn lanes(cx: &Context, elements: &[ElementType]) -> usize {
 
 /// `source` with what `pack.h` and `operand.h` need.
 pub(super) fn with_packs(source: Source, work: ElementType, lanes: usize) -> Source {
-    source
+    quiet(source)
         .header("pack.h", include_str!("../../kernels/array/pack.h"))
         .header("operand.h", include_str!("../../kernels/array/operand.h"))
         .element("WORK", work.real())
         .define("WORK_BYTES", work.real().bytes())
         .define("LANES", lanes)
         .define("TWICE_LANES", 2 * lanes)
+}
+
+/// PoCL counts its warnings on stderr, and has one for each vector that is wider than a register.
+pub(crate) fn quiet(source: Source) -> Source {
+    source.option("-w")
 }
