@@ -4,6 +4,7 @@ use std::path::Path;
 
 use num_complex::Complex32;
 
+use super::plausible::contradicts_cartesian;
 use super::source::tuple;
 use super::{Expect, FourierSign, LoadOptions, evident};
 use crate::{Axis, Data, ElementType, Error, Result, Shape};
@@ -79,6 +80,13 @@ impl BareArray {
             dims.reverse();
         }
         let mut data = self.values.reshaped(Shape::new(dims)?)?.into_standard_layout()?;
+        let is_inferred = options.axes.is_none() && self.axes.is_none();
+        if is_inferred && options.expect == Expect::KSpace && contradicts_cartesian(&data)? {
+            return Err(Error::shape(format!(
+                "{found}, but its values do not peak at the centre as those of Cartesian k-space do; \
+         name its axes with --axes, or pass --traj if it is not Cartesian"
+            )));
+        }
         match options.expect {
             Expect::Trajectory(_) => {
                 data = into_coordinates(data).map_err(|error| error.within(path.display()))?

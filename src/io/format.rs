@@ -11,6 +11,7 @@ use crate::{Error, Result};
 pub(super) enum Format {
     Cfl,
     Npy,
+    Mat,
     Mrd,
     Nifti,
     /// A header and its values in two files. It is only read.
@@ -25,6 +26,7 @@ const EXTENSIONS: &[(&str, Format)] = &[
     (".cfl", Format::Cfl),
     (".hdr", Format::Cfl),
     (".npy", Format::Npy),
+    (".mat", Format::Mat),
     (".nii", Format::Nifti),
     (".nii.gz", Format::Nifti),
     (".png", Format::Picture(ImageFormat::Png)),
@@ -81,7 +83,7 @@ impl Input {
     pub(super) fn find(name: &Path) -> Result<Self> {
         if let Some((file, variable)) =
             name.to_str().filter(|_| !name.exists()).and_then(|text| text.rsplit_once(':'))
-            && let Some(format @ Format::Mrd) = Format::of_extension(file.as_ref())
+            && let Some(format @ (Format::Mat | Format::Mrd)) = Format::of_extension(file.as_ref())
         {
             return Ok(Self { path: file.into(), format, variable: Some(variable.into()) });
         }

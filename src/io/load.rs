@@ -4,7 +4,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use super::format::{Format, Input};
-use super::{cfl, mrd, nifti, npy, picture};
+use super::{cfl, mat, mrd, nifti, npy, picture};
 use crate::{Axis, Data, Error, Result, Shape};
 
 /// Reads a file with the default [`LoadOptions`].
@@ -25,7 +25,7 @@ pub enum Expect {
     NonCartesianKSpace,
     /// Coil maps for k-space of this shape.
     CoilMaps(Shape),
-    /// The trajectory of k-space of this shape. It comes in the form of [`part::TRAJECTORY`](crate::part).
+    /// The trajectory of k-space of this shape. It comes in the form of [`TRAJECTORY`](crate::part::TRAJECTORY).
     Trajectory(Shape),
     /// One value for each sample of k-space of this shape, such as density weights.
     Weights(Shape),
@@ -110,6 +110,7 @@ impl LoadOptions {
             Format::Npy => npy::read(path)?,
             Format::Nifti | Format::NiftiPair => nifti::read(path, input.format, &self.expect)?,
             Format::Picture(format) => picture::read(path, format)?,
+            Format::Mat => return mat::read(path, input.variable.as_deref(), self),
             Format::Mrd if self.expect.is_companion() => {
                 return Err(Error::unsupported(format!(
                     "{} is read as raw data, which cannot accompany another scan",

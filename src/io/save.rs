@@ -7,8 +7,8 @@ use std::str::FromStr;
 use super::format::{Format, Input};
 use super::recast::Recast;
 use super::staging::{Staging, folder_of};
-use super::{cfl, mrd, nifti, npy, picture};
-use crate::{Data, Error, Result};
+use super::{cfl, mat, mrd, nifti, npy, picture};
+use crate::{Data, Error, Result, part};
 
 /// Writes a file with the default [`SaveOptions`].
 pub fn save(data: &Data, path: impl AsRef<Path>) -> Result<()> {
@@ -68,9 +68,17 @@ impl SaveOptions {
         check_outputs(paths, &[] as &[&Path])?;
         let mut staging = Staging::default();
         for path in paths.iter().map(AsRef::as_ref) {
-            match Format::of_output(path)? {
+            let format = Format::of_output(path)?;
+            // Zeros stand for a mask in any format.
+            let parts = data.desc().parts().map(|(name, _)| name).filter(|&name| name != part::MASK);
+            let lost = Vec::from_iter(parts.filter(|&name| format != Format::Mrd || name == part::MAPS));
+            if !lost.is_empty() {
+                log::info!("{} will not hold the {}", path.display(), lost.join(" and the "));
+            }
+            match format {
                 Format::Cfl => cfl::write(data, path, &mut staging)?,
                 Format::Npy => npy::write(data, path, &mut staging)?,
+                Format::Mat => mat::write(data, path, &mut staging)?,
                 Format::Mrd => mrd::write(data, path, &mut staging)?,
                 Format::Nifti | Format::NiftiPair => {
                     nifti::write(&*Recast::part(data, self.part)?, path, &mut staging)?
