@@ -27,12 +27,12 @@ impl ClApp {
 
     /// Reads a file; see [`io::load`].
     pub fn load(&mut self, path: impl AsRef<Path>) -> Result<DataHandle> {
-        Ok(self.add(io::load(path)?))
+        self.section("load", |cx| Ok(cx.add(io::load(path)?)))
     }
 
     /// Waits for data and writes it to a file; see [`io::save`].
     pub fn save(&mut self, handle: DataHandle, path: impl AsRef<Path>) -> Result<()> {
-        io::save(&self.get(handle)?, path)
+        self.section("save", |cx| io::save(&cx.get(handle)?, path))
     }
 }
 

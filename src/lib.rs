@@ -15,6 +15,7 @@ mod kernel;
 mod process;
 #[path = "../processes/mod.rs"]
 pub mod processes;
+mod profile;
 pub mod registry;
 
 pub use app::{ClApp, ClAppBuilder};
@@ -24,10 +25,11 @@ pub use data::{Acquisition, Axis, Data, Desc, Element, ElementType, Geometry, Me
 pub use device::{
     DeviceInfo, DeviceTraits, DeviceType, Event, Limits, MemoryUse, PlatformInfo, PlatformTraits, Schedule,
 };
-pub use device::{devices, name_opencl_error, opencl_error_name};
+pub use device::{devices, name_opencl_error, opencl_error_name, system_summary};
 pub use error::{Error, ErrorKind, Result};
 pub use kernel::{Arg, BoundKernel, Operand, Program, Range, Source, Value, round_up};
 pub use process::{Chain, Chunked, Outputs, Ports, Process, Recipe, Step, expect_inputs};
+pub use profile::{ProcessTime, Profile, Total};
 pub use {ndarray, num_complex};
 
 /// What nearly every application and process needs: `use clarmor::prelude::*`.

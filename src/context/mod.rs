@@ -17,6 +17,7 @@ pub use view::{Layout, View};
 
 use crate::device::OpenDevice;
 use crate::kernel::{DiskCache, Programs};
+use crate::profile::Recorder;
 use crate::{DeviceInfo, Error, Limits, MemoryUse, Result};
 
 /// The devices, programs and data of a [`ClApp`](crate::ClApp), which derefs to it.
@@ -29,6 +30,7 @@ pub struct Context {
     pub(crate) devices: Vec<OpenDevice>,
     pub(crate) current: usize,
     pub(crate) counts: Counts,
+    pub(crate) recorder: Option<Recorder>,
     scopes: scope::Scopes,
     observer: Option<progress::Observer>,
 }
@@ -61,6 +63,7 @@ impl Context {
             devices,
             current: 0,
             counts: Counts::default(),
+            recorder: None,
             scopes: scope::Scopes::default(),
             observer: None,
         }
@@ -105,7 +108,9 @@ impl Context {
     }
 
     /// Turns on or off the timing of commands, which [`Event::duration`](crate::Event::duration) needs.
+    /// It stays on while a [profile](Self::start_profile) is recorded.
     pub fn set_profiling(&mut self, on: bool) -> Result<()> {
+        let on = on || self.recorder.is_some();
         self.devices.iter_mut().try_for_each(|device| device.set_profiling(on).map(drop))
     }
 

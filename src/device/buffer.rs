@@ -9,7 +9,7 @@ use opencl3::types::{CL_BLOCKING, cl_event, cl_mem};
 
 use super::open::new_identity;
 use super::status::While;
-use super::{Event, OpenDevice};
+use super::{Command, Event, OpenDevice};
 use crate::data::HostMemory;
 use crate::{Bytes, Result};
 
@@ -36,7 +36,7 @@ pub(crate) struct WaitList {
 
 impl WaitList {
     pub(super) fn push(&mut self, event: &Event) {
-        self.natives.push(event.native());
+        self.natives.push(event.native().get());
         self.events.push(event.clone());
     }
 
@@ -87,9 +87,10 @@ impl Buffer {
         waits: &mut WaitList,
     ) -> Result<()> {
         if self.mapped.take().is_some() {
-            let unmapped = self.unmap(device.queue()).during("returning a buffer to the device")?;
-            let event = device.enqueued(unmapped, "an unmapping".into())?;
+            let unmapped = self.unmap(device.queue());
+            let event = device.enqueued(unmapped, Command::Bookkeeping)?;
             self.after_use(device, true, &event);
+            device.watch(&event, false)?;
         }
         let earlier = if writes { self.last_uses.as_slice() } else { self.last_write.as_slice() };
         earlier.iter().filter(|(queue, _)| *queue != device.current).for_each(|(_, event)| waits.push(event));
@@ -129,8 +130,12 @@ impl Buffer {
                     events,
                 )
             };
-            device.completed(mapped, "reading from the device")?;
+            let event = device.enqueued(mapped, Command::Bookkeeping)?;
             self.mapped = Some(device.queue().clone());
+            if let Err(error) = device.watch(&event, false).and_then(|()| device.wait(&event)) {
+                // While it is mapped the host would read it without asking again.
+                return self.before_use(device, true, &mut waits).and(Err(error));
+            }
         }
         Ok(self.backing.as_deref_mut())
     }

@@ -3,6 +3,7 @@
 
 mod buffer;
 mod discover;
+mod dump;
 mod event;
 mod info;
 mod limits;
@@ -12,9 +13,12 @@ mod program;
 mod status;
 mod traits;
 mod transfer;
+mod watch;
 
 pub(crate) use buffer::Buffer;
 pub use discover::devices;
+pub use dump::system_summary;
+pub(crate) use event::Command;
 pub use event::Event;
 pub use info::{DeviceInfo, DeviceType, PlatformInfo};
 pub use limits::{Limits, Schedule};
@@ -25,3 +29,4 @@ pub use status::{name_opencl_error, opencl_error_name};
 pub(crate) use traits::select;
 pub use traits::{DeviceTraits, PlatformTraits};
 pub(crate) use transfer::Rows;
+pub(crate) use watch::Logged;

@@ -1,20 +1,18 @@
 //! A device in use: its context, its queues and the commands in flight.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::Context;
 use opencl3::types::cl_event;
 
 use super::pool::Pool;
-use super::status::While;
-use super::{DeviceInfo, DeviceType, Event, Limits, Schedule};
+use super::status::{While, failure};
+use super::watch::Watch;
+use super::{Command, DeviceInfo, DeviceType, Event, Limits, Logged, Schedule};
 use crate::{Error, Result};
-
-/// With this many commands in flight, finished ones are checked and forgotten.
-const RETIRE_FROM: usize = 256;
 
 /// A number that no other context or buffer of this process has had.
 pub(super) fn new_identity() -> u64 {
@@ -27,8 +25,9 @@ pub(crate) struct OpenDevice {
     pub(crate) info: &'static DeviceInfo,
     pub(crate) limits: Limits,
     pub(super) pool: Pool,
-    /// A failed kernel shows only in its event, so each is kept until it has been seen to succeed.
-    in_flight: VecDeque<Event>,
+    watch: Watch,
+    /// While a profile is recorded: the commands that it has not yet gathered.
+    pub(crate) log: Option<Vec<Logged>>,
     /// All in order. Work on different queues is ordered by the events that buffers remember.
     pub(super) queues: Vec<Arc<CommandQueue>>,
     /// The queue that takes new commands.
@@ -47,7 +46,8 @@ impl OpenDevice {
             info,
             limits,
             pool: Pool::default(),
-            in_flight: VecDeque::new(),
+            watch: Watch::default(),
+            log: None,
             queues: Vec::new(),
             current: 0,
             context,
@@ -64,8 +64,8 @@ impl OpenDevice {
         self.info.device_type == DeviceType::Cpu && self.limits.schedule == Schedule::Cpu
     }
 
-    fn new_queue(&self) -> Result<Arc<CommandQueue>> {
-        let properties = if self.profiling { CL_QUEUE_PROFILING_ENABLE } else { 0 };
+    fn new_queue(&self, profiling: bool) -> Result<Arc<CommandQueue>> {
+        let properties = if profiling { CL_QUEUE_PROFILING_ENABLE } else { 0 };
         // The call that replaces this one needs OpenCL 2.0.
         #[allow(deprecated)]
         let queue = CommandQueue::create_default(&self.context, properties);
@@ -73,7 +73,7 @@ impl OpenDevice {
     }
 
     pub(crate) fn add_queue(&mut self) -> Result<usize> {
-        self.queues.push(self.new_queue()?);
+        self.queues.push(self.new_queue(self.profiling)?);
         Ok(self.queues.len() - 1)
     }
 
@@ -88,47 +88,52 @@ impl OpenDevice {
         Ok(())
     }
 
+    pub(crate) fn is_profiling(&self) -> bool {
+        self.profiling
+    }
+
     /// Returns the setting from before.
     pub(crate) fn set_profiling(&mut self, on: bool) -> Result<bool> {
         if on == self.profiling {
             return Ok(on);
         }
         self.finish()?;
+        self.queues = self.queues.iter().map(|_| self.new_queue(on)).collect::<Result<_>>()?;
         self.profiling = on;
-        self.queues = self.queues.iter().map(|_| self.new_queue()).collect::<Result<_>>()?;
         Ok(!on)
     }
 
-    pub(super) fn queue(&self) -> &Arc<CommandQueue> {
+    pub(crate) fn queue(&self) -> &Arc<CommandQueue> {
         &self.queues[self.current]
     }
 
-    /// Takes ownership of the event of a command that was just enqueued.
-    pub(super) fn enqueued(&mut self, native: cl_event, label: Arc<str>) -> Result<Event> {
-        let event = Event::new(native, label, self.identity);
-        if self.synchronous {
-            event.wait()?;
+    /// Takes the outcome of a call that enqueues. An error means that nothing was enqueued; otherwise the
+    /// caller records the event with its buffers and then passes it to [`Self::watch`].
+    pub(super) fn enqueued(&mut self, call: Result<cl_event, i32>, command: Command) -> Result<Event> {
+        match call {
+            Ok(native) => Ok(Event::new(native, command, self.identity)),
+            // NVIDIA's driver blames this call for an earlier kernel's fault.
+            Err(code) => self.retire().and(Err(failure(command, code))),
         }
-        self.in_flight.push_back(event.clone());
-        if self.in_flight.len().is_multiple_of(RETIRE_FROM) {
-            self.retire()?;
-        }
-        Ok(event)
     }
 
-    /// Forgets the commands that are done, and reports the first that failed.
-    pub(super) fn retire(&mut self) -> Result<()> {
-        while let Some(event) = self.in_flight.front() {
-            match event.is_done() {
-                Ok(true) => drop(self.in_flight.pop_front()),
-                Ok(false) => break,
-                Err(error) => {
-                    self.in_flight.clear();
-                    return Err(error);
-                }
-            }
+    /// Sees to it that a failure of the command is reported, now or later.
+    pub(crate) fn watch(&mut self, event: &Event, is_repeat: bool) -> Result<()> {
+        if let Some(log) = &mut self.log {
+            log.push(Logged { event: event.clone(), queue: self.current, at: Instant::now() });
         }
-        Ok(())
+        self.watch.add(self.current, event, is_repeat)?;
+        if self.synchronous { self.wait(event) } else { Ok(()) }
+    }
+
+    /// Waits for a watched command. If an earlier one failed, that is the error to report.
+    pub(super) fn wait(&mut self, event: &Event) -> Result<()> {
+        let waited = event.wait();
+        self.retire().and(waited)
+    }
+
+    pub(super) fn retire(&mut self) -> Result<()> {
+        self.watch.retire()
     }
 
     pub(crate) fn flush(&self) -> Result<()> {

@@ -1,7 +1,6 @@
 //! Compiled programs and their kernels, as the driver has them.
 
 use std::ptr;
-use std::sync::Arc;
 
 use opencl3::command_queue::enqueue_nd_range_kernel;
 use opencl3::kernel::{self as cl, Kernel};
@@ -10,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::buffer::WaitList;
 use super::status::While;
-use super::{Buffer, Event, OpenDevice, opencl_error_name};
+use super::{Buffer, Command, Event, OpenDevice, opencl_error_name};
 use crate::{Error, ErrorKind, Result};
 
 /// A kernel's declaration. Drivers tell it only for programs built from source, so the cache keeps it.
@@ -83,7 +82,7 @@ impl Binary {
     }
 
     pub(crate) fn kernel(&self, device: &OpenDevice, signature: &Signature) -> Result<NativeKernel> {
-        let label: Arc<str> = format!("kernel `{}`", signature.name).into();
+        let label = Command::Kernel(signature.name.as_str().into());
         let native =
             Kernel::create(&self.native, &signature.name).during(format_args!("creating {label}"))?;
         let id = device.info.native.id();
@@ -136,7 +135,7 @@ pub(crate) struct KernelLimits {
 /// A kernel object with its arguments. Callers check each against the signature before they set it.
 pub(crate) struct NativeKernel {
     native: Kernel,
-    label: Arc<str>,
+    label: Command,
     pub(crate) limits: KernelLimits,
     /// The identity of the buffer that each argument holds, to spare the driver repeated calls.
     buffers: Vec<u64>,
@@ -214,11 +213,7 @@ impl Launch<'_> {
                 waits.as_ptr(),
             )
         };
-        match call.during(format_args!("launching {}", self.kernel.label)) {
-            Ok(native) => device.enqueued(native, self.kernel.label.clone()),
-            // NVIDIA's driver blames this call for an earlier kernel's fault.
-            Err(error) => device.retire().and(Err(error)),
-        }
+        device.enqueued(call, self.kernel.label.clone())
     }
 }
 

@@ -4,8 +4,7 @@ use opencl3::command_queue as cl;
 use opencl3::types::{CL_BLOCKING, cl_event};
 
 use super::buffer::WaitList;
-use super::status::While;
-use super::{Buffer, OpenDevice};
+use super::{Buffer, Command, OpenDevice};
 use crate::Result;
 
 /// What one copy moves: `count` rows of `bytes` each. Pairs are for the source, then the target.
@@ -41,13 +40,6 @@ impl Rows {
 }
 
 impl OpenDevice {
-    /// Ends a blocking call. If an earlier kernel failed, that is the error to report.
-    pub(super) fn completed(&mut self, call: Result<cl_event, i32>, what: &str) -> Result<()> {
-        let event = call.during(what).and_then(|native| self.enqueued(native, what.into()));
-        self.retire()?;
-        event.map(drop)
-    }
-
     pub(crate) fn upload(&mut self, from: &[u8], to: &mut Buffer, rows: Rows) -> Result<()> {
         rows.assert_within([from.len(), to.bytes]);
         let mut waits = WaitList::default();
@@ -66,9 +58,9 @@ impl OpenDevice {
             }
         };
         // A blocking write may return once the driver has staged the data, so later work must still wait.
-        let event = self.enqueued(call.during("writing to the device")?, "an upload".into())?;
+        let event = self.enqueued(call, Command::Upload(rows.bytes * rows.count))?;
         to.after_use(self, true, &event);
-        Ok(())
+        self.watch(&event, false)
     }
 
     pub(crate) fn download(&mut self, from: &mut Buffer, to: &mut [u8], rows: Rows) -> Result<()> {
@@ -88,7 +80,9 @@ impl OpenDevice {
                     region.as_ptr(), source_pitch, 0, target_pitch, 0, to.as_mut_ptr().cast(), count, events),
             }
         };
-        self.completed(call, "reading from the device")
+        let event = self.enqueued(call, Command::Download(rows.bytes * rows.count))?;
+        self.watch(&event, false)?;
+        self.wait(&event)
     }
 
     pub(crate) fn copy(&mut self, from: &mut Buffer, to: &mut Buffer, rows: Rows) -> Result<()> {
@@ -109,9 +103,9 @@ impl OpenDevice {
                     region.as_ptr(), source_pitch, 0, target_pitch, 0, count, events),
             }
         };
-        let event = self.enqueued(call.during("copying on the device")?, "a copy".into())?;
+        let event = self.enqueued(call, Command::Copy(rows.bytes * rows.count))?;
         from.after_use(self, false, &event);
         to.after_use(self, true, &event);
-        Ok(())
+        self.watch(&event, false)
     }
 }

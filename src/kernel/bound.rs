@@ -235,6 +235,7 @@ impl Context {
             }
         }
         self.counts.launches += 1;
+        self.devices[device].watch(&event, false)?;
         Ok(event)
     }
 

@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use super::{DiskCache, Source, cache};
 use crate::device::{Binary, Signature};
+use crate::profile::Activity;
 use crate::{Context, Error, ErrorKind, Result};
 
 /// A [`Source`] that is built for one device of one app. Clones are cheap.
@@ -113,12 +114,16 @@ impl Context {
         if let Some(program) = self.programs.by_key.get(&(self.current, key.clone())) {
             return Ok(program.clone());
         }
-        let start = Instant::now();
+        self.record(Activity::Build, || name.to_owned(), |cx| cx.load_or_compile(name, key, &text, &options))
+    }
+
+    fn load_or_compile(&mut self, name: &str, key: String, text: &str, options: &str) -> Result<Program> {
+        let (device, start) = (&self.devices[self.current], Instant::now());
         let stored = self.programs.disk.as_ref().and_then(|disk| disk.load(&key));
         let cached = stored
-            .and_then(|(signatures, bytes)| Binary::from_bytes(device, &bytes, &options, signatures).ok());
+            .and_then(|(signatures, bytes)| Binary::from_bytes(device, &bytes, options, signatures).ok());
         let is_new = cached.is_none();
-        let binary = cached.map_or_else(|| Binary::compile(device, name, &text, &options), Ok)?;
+        let binary = cached.map_or_else(|| Binary::compile(device, name, text, options), Ok)?;
         log::debug!("{} {name} in {:.0?}", if is_new { "compiled" } else { "loaded" }, start.elapsed());
 
         let program = Program(Arc::new(Built {

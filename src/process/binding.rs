@@ -3,6 +3,7 @@
 use std::any::Any;
 
 use super::{Outputs, Ports, Process};
+use crate::profile::Activity;
 use crate::{Context, DataHandle, Desc, ElementType, Error, Result, Scope, Shape};
 
 type AnyPlan = Box<dyn Any + Send>;
@@ -60,7 +61,8 @@ impl Binding {
                 }
             };
             let ports = Ports { inputs, outputs };
-            Ok((process.init_any(cx, &ports)?, ports))
+            let plan = cx.record(Activity::Init, || process.label(), |cx| process.init_any(cx, &ports))?;
+            Ok((plan, ports))
         })?;
         Ok(Self { plan, ports, outputs, inputs, place: (cx.store.app(), cx.current), _owned: owned })
     }
@@ -91,7 +93,8 @@ impl Binding {
     pub(crate) fn launch(&mut self, cx: &mut Context, process: &dyn AnyProcess) -> Result<()> {
         // So that parts which the process leaves alone can be told from those of the last launch.
         self.discard_outputs(cx)?;
-        drop(cx.scoped(|cx| process.launch_any(cx, &mut self.plan))?);
+        let launch = |cx: &mut Context| cx.scoped(|cx| process.launch_any(cx, &mut self.plan));
+        drop(cx.record(Activity::Launch, || process.label(), launch)?);
         if let (Outputs::Known(_), Some(&input)) = (&self.outputs, self.ports.inputs().first()) {
             self.ports.outputs().iter().try_for_each(|&output| cx.inherit_parts(output, input))?;
         }

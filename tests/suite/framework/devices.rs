@@ -58,3 +58,21 @@ fn an_app_moves_between_threads() {
     };
     assert_eq!(std::thread::spawn(work).join().unwrap(), [0.0, 4.0]);
 }
+
+#[test]
+fn the_dump_and_the_summary_agree_with_the_list_of_devices() {
+    let summary = clarmor::system_summary();
+    assert!(summary.starts_with(concat!("clarmor ", env!("CARGO_PKG_VERSION"))), "{summary}");
+    for device in devices().unwrap() {
+        assert!(summary.contains(&device.name) && summary.contains(&device.driver_version), "{summary}");
+        let dump = device.dump();
+        println!("{summary}{dump}");
+        let value = |name| dump.lines().find_map(|line| line.trim().strip_prefix(name)).unwrap().trim();
+        assert_eq!(value("compute units"), device.compute_units.to_string());
+        assert_eq!(value("largest buffer"), clarmor::Bytes(device.largest_buffer).to_string());
+        assert_eq!(value("images") == "yes", device.has_images);
+        assert_eq!(value("extensions"), device.extensions.join(" "));
+        assert_eq!(value("most items by dimension").split('×').count(), 3);
+        assert!(value("single precision").contains("round to nearest"));
+    }
+}

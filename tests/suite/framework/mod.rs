@@ -3,6 +3,7 @@ mod data;
 mod devices;
 mod launch;
 mod process;
+mod profile;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
