@@ -1,7 +1,12 @@
 //! The process library. It uses only the framework's public API, so whatever it does, a user's crate can.
 
 pub mod array;
+pub mod fourier;
 pub mod mri;
+mod routine;
+pub mod solve;
+
+pub use routine::Routine;
 
 use clarmor::registry::Registry;
 
@@ -9,6 +14,7 @@ use clarmor::registry::Registry;
 pub fn registry() -> Registry {
     let folders: &[fn(Registry) -> Registry] = &[
         // One line for each folder.
+        fourier::register,
         mri::register,
     ];
     folders.iter().fold(Registry::new(), |registry, register| register(registry))

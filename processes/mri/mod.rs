@@ -1,16 +1,20 @@
 //! Magnetic resonance imaging: from raw k-space to coil maps and images.
 
 mod dense;
+mod encoding;
 mod espirit;
 mod kspace;
 mod mix_coils;
 mod phantom;
 mod prepare;
+mod sense;
 mod survey;
 mod whitener;
 
+pub use encoding::CartesianEncoding;
 pub use espirit::Espirit;
 pub use phantom::Phantom;
+pub use sense::Sense;
 pub use survey::Survey;
 
 use clarmor::registry::Registry;

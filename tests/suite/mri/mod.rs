@@ -1,2 +1,3 @@
 mod phantom;
+mod sense;
 mod simulate;

@@ -1,5 +1,8 @@
 //! What the tests share.
 
+pub mod dense;
+pub mod operators;
+
 use std::path::PathBuf;
 
 use clarmor::Schedule;
