@@ -6,12 +6,14 @@ extern crate self as clarmor;
 mod app;
 mod bytes;
 pub mod cli;
+mod compare;
 mod context;
 mod data;
 mod device;
 mod error;
 pub mod io;
 mod kernel;
+mod pipeline;
 mod process;
 #[path = "../processes/mod.rs"]
 pub mod processes;
@@ -20,6 +22,7 @@ pub mod registry;
 
 pub use app::{ClApp, ClAppBuilder};
 pub use bytes::Bytes;
+pub use compare::Comparison;
 pub use context::{Context, Counts, DataHandle, Layout, Progress, Scope, View};
 pub use data::{Acquisition, Axis, Data, Desc, Element, ElementType, Geometry, Meta, Shape, part};
 pub use device::{
@@ -28,6 +31,7 @@ pub use device::{
 pub use device::{devices, name_opencl_error, opencl_error_name, system_summary};
 pub use error::{Error, ErrorKind, Result};
 pub use kernel::{Arg, BoundKernel, Operand, Program, Range, Source, Value, round_up};
+pub use pipeline::Pipeline;
 pub use process::{Chain, Chunked, Outputs, Ports, Process, Recipe, Step, expect_inputs};
 pub use profile::{ProcessTime, Profile, Total};
 pub use {ndarray, num_complex};

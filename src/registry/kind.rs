@@ -1,9 +1,11 @@
 //! From a name and parameters to a process.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
 use super::{Settings, Signature};
+use crate::process::AnyProcess;
 use crate::{Chain, Context, Desc, Outputs, Ports, Process, Result};
 
 /// A process that can be made by name. The value given to [`Registry::with`](super::Registry::with)
@@ -45,7 +47,7 @@ pub trait Kind: Process + Sync + Sized {
     fn create(&self, settings: &Settings) -> Result<Self>;
 }
 
-type Create = dyn Fn(&Settings) -> Result<Chain> + Send + Sync;
+type Create = dyn Fn(&Settings) -> Result<Named> + Send + Sync;
 
 /// One kind of process in a [`Registry`](super::Registry).
 #[derive(Clone)]
@@ -63,7 +65,7 @@ impl Signature {
         let name = self.name().to_owned();
         let erased = move |settings: &Settings| {
             let process = create(settings).map_err(|error| error.within(&name))?;
-            Ok(Chain::new().then(Named { name: name.clone(), process }))
+            Ok(Named { name: name.clone(), process: Box::new(process) })
         };
         Entry { signature: self, create: Arc::new(erased) }
     }
@@ -83,6 +85,13 @@ impl Entry {
 
     /// A process of this kind, with parameters written as on the command line.
     pub fn create<'a>(&self, parameters: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Chain> {
+        Ok(Chain::new().then(self.named(parameters)?))
+    }
+
+    pub(crate) fn named<'a>(
+        &self,
+        parameters: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<Named> {
         (self.create)(&Settings::new(&self.signature, parameters)?)
     }
 }
@@ -93,28 +102,28 @@ impl fmt::Debug for Entry {
     }
 }
 
-/// A process that goes by its kind's name in messages and profiles.
-struct Named<P> {
+/// A process of any type, which goes by its kind's name in messages and profiles.
+pub(crate) struct Named {
     name: String,
-    process: P,
+    process: Box<dyn AnyProcess>,
 }
 
-impl<P: Process> Process for Named<P> {
-    type Plan = P::Plan;
+impl Process for Named {
+    type Plan = Box<dyn Any + Send>;
 
     fn name(&self) -> String {
         self.name.clone()
     }
 
     fn describe(&self, inputs: &[Desc]) -> Result<Outputs> {
-        self.process.describe(inputs)
+        self.process.describe_any(inputs)
     }
 
-    fn init(&self, cx: &mut Context, ports: &Ports) -> Result<P::Plan> {
-        self.process.init(cx, ports)
+    fn init(&self, cx: &mut Context, ports: &Ports) -> Result<Self::Plan> {
+        self.process.init_any(cx, ports)
     }
 
-    fn launch(&self, cx: &mut Context, plan: &mut P::Plan) -> Result<()> {
-        self.process.launch(cx, plan)
+    fn launch(&self, cx: &mut Context, plan: &mut Self::Plan) -> Result<()> {
+        self.process.launch_any(cx, plan)
     }
 }

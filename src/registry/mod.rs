@@ -20,7 +20,9 @@
 //! # Ok::<(), Error>(())
 //! ```
 
+pub(crate) mod document;
 mod kind;
+mod plugin;
 mod settings;
 mod signature;
 pub(crate) mod suggest;
@@ -28,6 +30,7 @@ mod value;
 
 use std::collections::BTreeMap;
 
+pub(crate) use kind::Named;
 pub use kind::{Entry, Kind};
 pub use settings::Settings;
 pub use signature::{Parameter, Port, Signature};

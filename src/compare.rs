@@ -1,0 +1,104 @@
+//! How far an image is from a reference.
+
+use num_complex::Complex64;
+use serde::Serialize;
+
+use crate::{Data, ElementType, Error, Result};
+
+/// Figures of the difference between an image `a` and a reference `b`. It needs no device.
+///
+/// If only one of them is complex, all figures are of magnitudes.
+///
+/// ```
+/// use clarmor::{Axis, Comparison, Data};
+///
+/// let reference = Data::from_array([Axis::X], &[0.0f32, 3.0, 4.0])?;
+/// let twice = Data::from_array([Axis::X], &[0.0f32, 6.0, 8.0])?;
+/// let comparison = Comparison::new(&twice, &reference)?;
+/// assert_eq!((comparison.score, comparison.scale, comparison.nrmse), (0.0, 0.5, 1.0));
+/// # Ok::<(), clarmor::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// ‖s·|a| − |b|‖ / ‖b‖ inside the object, which is where |b| exceeds a tenth of its 99th percentile.
+    pub score: f64,
+    /// The factor s that makes the score least.
+    pub scale: f64,
+    /// ‖a − b‖ / ‖b‖ over all elements, with phase and sign, and with no factor fitted.
+    pub nrmse: f64,
+    /// 20·log₁₀(max |b| / rms(a − b)) in decibels; infinite if they are equal.
+    pub psnr: f64,
+    /// max |a − b|
+    pub largest_error: f64,
+}
+
+impl Comparison {
+    /// Compares the main arrays element by element. Axes of size 1 and the names of axes do not count.
+    ///
+    /// # Errors
+    /// The sizes differ, a value is not finite, or the reference is all zero.
+    pub fn new(image: &Data, reference: &Data) -> Result<Self> {
+        let [shape, expected] = [image, reference].map(|data| data.shape().squeezed());
+        if shape.sizes() != expected.sizes() {
+            return Err(Error::shape(format!(
+                "the image has the shape {shape}, but the reference has {expected}"
+            )));
+        }
+        let magnitudes_only = image.element().is_complex() != reference.element().is_complex();
+        let (a, b) =
+            (widened(image, "image", magnitudes_only)?, widened(reference, "reference", magnitudes_only)?);
+        let (a, b) = (a.values::<Complex64>()?, b.values::<Complex64>()?);
+        let peak = b.iter().map(|b| b.norm()).fold(0.0, f64::max);
+        if peak == 0.0 {
+            return Err(Error::data("the reference is zero everywhere, so no error is relative to it"));
+        }
+        let errors = || a.iter().zip(b).map(|(a, b)| (a - b).norm());
+        let squared_error: f64 = errors().map(|error| error * error).sum();
+        let (score, scale) = score(a, b, reference.element());
+        Ok(Self {
+            score,
+            scale,
+            nrmse: (squared_error / b.iter().map(Complex64::norm_sqr).sum::<f64>()).sqrt(),
+            psnr: 20.0 * (peak / (squared_error / b.len() as f64).sqrt()).log10(),
+            largest_error: errors().fold(0.0, f64::max),
+        })
+    }
+}
+
+fn widened(data: &Data, role: &str, magnitudes_only: bool) -> Result<Data> {
+    let mut wide = data.try_clone()?.converted::<Complex64>()?;
+    let values = wide.values_mut::<Complex64>()?;
+    if let Some(index) = values.iter().position(|value| !value.is_finite()) {
+        return Err(Error::data(format!("the {role} holds a NaN or an infinity, first at element {index}")));
+    }
+    if magnitudes_only {
+        values.iter_mut().for_each(|value| *value = value.norm().into());
+    }
+    Ok(wide)
+}
+
+/// The score and the fitted factor.
+fn score(image: &[Complex64], reference: &[Complex64], element: ElementType) -> (f64, f64) {
+    // A phantom has whole regions at a tenth of its peak. They fall on the same side as in NumPy only if
+    // the threshold is found in the reference's own precision.
+    let rounded =
+        |value: f64| if element.real() == ElementType::F32 { f64::from(value as f32) } else { value };
+    let magnitude = |value: &Complex64| rounded(value.norm());
+    let threshold =
+        rounded(rounded(0.1) * rounded(percentile(reference.iter().map(magnitude).collect(), 0.99)));
+    let pairs = image.iter().zip(reference).filter(|(_, b)| magnitude(b) > threshold);
+    let inside = Vec::from_iter(pairs.map(|(a, b)| (a.norm(), b.norm())));
+    let sum = |term: &dyn Fn(f64, f64) -> f64| inside.iter().map(|&(a, b)| term(a, b)).sum::<f64>();
+    let energy = sum(&|a, _| a * a);
+    let scale = if energy > 0.0 { sum(&|a, b| a * b) / energy } else { 0.0 };
+    ((sum(&|a, b| (scale * a - b).powi(2)) / sum(&|_, b| b * b)).sqrt(), scale)
+}
+
+/// Interpolated linearly between the two nearest ranks.
+fn percentile(mut values: Vec<f64>, fraction: f64) -> f64 {
+    let rank = fraction * (values.len() - 1) as f64;
+    let (_, &mut below, larger) = values.select_nth_unstable_by(rank as usize, f64::total_cmp);
+    let above = larger.iter().copied().reduce(f64::min).unwrap_or(below);
+    below + (above - below) * rank.fract()
+}

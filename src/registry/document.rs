@@ -1,0 +1,83 @@
+//! What plugin manifests and pipeline files share: versioned TOML, and errors that give the line.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use toml::{Spanned, Value};
+
+use super::suggest::way_out;
+use crate::{Error, ErrorKind, Result};
+
+/// The newest version of both formats.
+const VERSION: i64 = 1;
+
+/// The text of a TOML file.
+pub(crate) struct Document {
+    path: PathBuf,
+    text: String,
+}
+
+impl Document {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        let bytes = std::fs::read(path).map_err(|cause| Error::io("read", path, cause))?;
+        let text = String::from_utf8(bytes)
+            .map_err(|_| Error::format(path, "is not UTF-8 text; save it as that"))?;
+        Ok(Self { path: path.to_owned(), text })
+    }
+
+    /// The content. The version is looked at first, since a newer file may have any keys.
+    pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: Option<i64>,
+        }
+        match self.deserialize::<Versioned>()?.version {
+            Some(VERSION) => self.deserialize(),
+            Some(newer) if newer > VERSION => Err(Error::unsupported(format!(
+                "{} is of format version {newer}, but this clarmor reads up to {VERSION}; update clarmor",
+                self.path.display()
+            ))),
+            _ => Err(Error::format(&self.path, format_args!("must start with `version = {VERSION}`"))),
+        }
+    }
+
+    fn deserialize<T: DeserializeOwned>(&self) -> Result<T> {
+        toml::from_str(&self.text).map_err(|error| {
+            self.error_at_byte(error.span().map_or(0, |span| span.start), reworded(error.message()))
+        })
+    }
+
+    /// An error about what is written at `place`.
+    pub(crate) fn error<T>(&self, place: &Spanned<T>, problem: impl Display) -> Error {
+        self.error_at_byte(place.span().start, problem)
+    }
+
+    fn error_at_byte(&self, offset: usize, problem: impl Display) -> Error {
+        let line = 1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        Error::new(ErrorKind::Format, format!("{} line {line}: {problem}", self.path.display()))
+    }
+}
+
+/// Serde's complaint on one line, in TOML's terms, with a suggestion for an unknown word.
+fn reworded(message: &str) -> String {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    match (message.split(" `").next(), quoted.next()) {
+        (Some("unknown field"), Some(key)) => {
+            format!("there is no key `{key}` here; {}", way_out(key, quoted))
+        }
+        (Some("unknown variant"), Some(word)) => format!("`{word}` is not known; {}", way_out(word, quoted)),
+        (Some("missing field"), Some(key)) => format!("the key `{key}` is missing"),
+        _ => Vec::from_iter(message.lines()).join(", "),
+    }
+}
+
+/// A parameter's value as it would be typed on the command line.
+pub(crate) fn as_text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => Vec::from_iter(items.iter().map(as_text)).join(","),
+        other => other.to_string(),
+    }
+}
