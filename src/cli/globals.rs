@@ -1,13 +1,17 @@
 //! The flags that every command takes, and what a command makes of them.
 
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
 use clap::{ArgAction, Args};
 use log::LevelFilter;
 
 use super::console;
-use super::failure::Outcome;
-use crate::io::LoadOptions;
+use super::outputs::folder_of;
+use crate::device::select;
+use crate::io::{self, LoadOptions};
 use crate::registry::Registry;
-use crate::{Axis, Bytes, ClApp, DeviceTraits, Result};
+use crate::{Axis, Bytes, ClApp, Data, DeviceInfo, DeviceTraits, Error, ErrorKind, PlatformTraits, Result};
 
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -18,6 +22,12 @@ pub(super) struct Globals {
     /// The most memory to use on each device, such as 512M or 2G
     #[arg(long, global = true, value_name = "SIZE")]
     memory: Option<Bytes>,
+    /// A folder of plugins, whose processes become steps; repeatable
+    #[arg(long, global = true, env = "CLARMOR_PLUGINS", value_name = "FOLDER")]
+    plugins: Vec<OsString>,
+    /// Prints the time of each process and kernel; with =FILE, also writes a trace for Perfetto
+    #[arg(long, global = true, require_equals = true, value_name = "FILE.json")]
+    profile: Option<Option<PathBuf>>,
     /// Names the input's axes in the order that NumPy or MATLAB shows them, such as coil,y,x
     #[arg(long, global = true, value_delimiter = ',', value_name = "NAMES")]
     axes: Vec<Axis>,
@@ -44,13 +54,42 @@ impl Globals {
         LoadOptions::new().axes(self.axes.iter().copied())
     }
 
+    /// Reads several inputs. `--axes` is for the first, and for those of its format that it fits.
+    pub(super) fn load_all(&self, paths: &[impl AsRef<Path>]) -> Result<Vec<Data>> {
+        let format = |index: usize| paths[index].as_ref().extension();
+        let load = |(index, path): (usize, _)| match index {
+            0 => self.load_options().load(path),
+            _ if self.axes.is_empty() || format(index) != format(0) => io::load(path),
+            _ => match self.load_options().load(path) {
+                Err(error) if error.kind() == ErrorKind::Shape => io::load(path),
+                other => other,
+            },
+        };
+        paths.iter().enumerate().map(load).collect()
+    }
+
+    pub(super) fn is_verbose(&self) -> bool {
+        self.verbose > 0
+    }
+
     /// `registry` with the plugins that the flags name.
-    pub(super) fn registry(&self, registry: Registry) -> Outcome<Registry> {
-        Ok(registry)
+    pub(super) fn registry(&self, registry: Registry) -> Result<Registry> {
+        let folders = self.plugins.iter().flat_map(std::env::split_paths);
+        folders.filter(|folder| !folder.as_os_str().is_empty()).try_fold(registry, Registry::with_plugins)
+    }
+
+    /// The devices that work would go to. None match on a machine that `CLARMOR_DEVICE` was not set for.
+    pub(super) fn chosen_devices(&self) -> Vec<&'static DeviceInfo> {
+        select(&PlatformTraits::any(), &self.device.clone().unwrap_or_default()).unwrap_or_else(|error| {
+            log::warn!("{error}");
+            Vec::new()
+        })
     }
 
     /// Opens the devices and does `work` on them, with progress bars and the profile as the flags ask.
     pub(super) fn with_app<T>(&self, work: impl FnOnce(&mut ClApp) -> Result<T>) -> Result<T> {
+        let trace = self.profile.as_ref().and_then(Option::as_deref);
+        trace.map_or(Ok(()), check_trace)?;
         let mut builder = ClApp::builder().device(self.device.clone().unwrap_or_default());
         if let Some(Bytes(bytes)) = self.memory {
             builder = builder.memory(bytes);
@@ -58,9 +97,25 @@ impl Globals {
         let mut app = builder.build()?;
         app.devices().for_each(|device| log::debug!("working on {}", device.name));
         console::watch(&mut app);
+        if self.profile.is_some() {
+            app.start_profile()?;
+        }
         let result = work(&mut app)?;
         app.finish()?;
         console::clear_progress();
+        if self.profile.is_some() {
+            let profile = app.finish_profile()?;
+            console::print(&profile)?;
+            trace.map_or(Ok(()), |path| profile.write_trace(path))?;
+        }
         Ok(result)
     }
+}
+
+/// No input or output ends in `.json`, so a trace that does can overwrite neither.
+fn check_trace(path: &Path) -> Result<()> {
+    if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
+        return Err(Error::parameter(format!("the trace {} is JSON; end its name in .json", path.display())));
+    }
+    tempfile::tempfile_in(folder_of(path)).map(drop).map_err(|cause| Error::io("write", path, cause.kind()))
 }

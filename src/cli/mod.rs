@@ -1,9 +1,15 @@
 //! The command line. A plugin crate gets all of it, with its own processes, from [`main`].
 
+mod compare;
 mod console;
+mod devices;
 mod failure;
 mod globals;
+mod outputs;
+mod phantom;
 mod processes;
+mod run;
+mod steps;
 
 use std::process::ExitCode;
 
@@ -25,13 +31,21 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Run),
     Processes(processes::Processes),
+    Compare(compare::Compare),
+    Phantom(phantom::Phantom),
+    Devices(devices::Devices),
 }
 
 impl Command {
     fn run(self, globals: &Globals, registry: Registry) -> Outcome {
         match self {
+            Self::Run(command) => command.run(globals, &globals.registry(registry)?),
             Self::Processes(command) => command.run(&globals.registry(registry)?),
+            Self::Compare(command) => command.run(globals),
+            Self::Phantom(command) => command.run(),
+            Self::Devices(command) => command.run(globals),
         }
     }
 }

@@ -1,0 +1,42 @@
+//! `clarmor compare`
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::console::{print, table};
+use super::failure::Outcome;
+use super::globals::Globals;
+use crate::Comparison;
+
+/// Measures how far an image is from a reference
+#[derive(Args)]
+pub(super) struct Compare {
+    /// The image to judge
+    image: PathBuf,
+    /// What it should be
+    reference: PathBuf,
+    /// Prints the figures as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Compare {
+    pub(super) fn run(self, globals: &Globals) -> Outcome {
+        let data = globals.load_all(&[&self.image, &self.reference])?;
+        let found = Comparison::new(&data[0], &data[1]).map_err(|error| {
+            error.within(format_args!("{} against {}", self.image.display(), self.reference.display()))
+        })?;
+        if self.json {
+            return Ok(print(format_args!("{:#}", serde_json::json!(found)))?);
+        }
+        let rows = [
+            ("score", format!("{:.4}", found.score), "NRMSE of magnitudes inside the object, after scaling"),
+            ("scale", format!("{:.4e}", found.scale), "the factor fitted to the image for the score"),
+            ("nrmse", format!("{:.4e}", found.nrmse), "of the values as they are, everywhere"),
+            ("psnr", format!("{:.2}", found.psnr), "dB"),
+            ("largest_error", format!("{:.4e}", found.largest_error), ""),
+        ];
+        Ok(print(table("", rows.map(|(name, value, meaning)| [name.to_owned(), value, meaning.to_owned()])))?)
+    }
+}

@@ -1,0 +1,88 @@
+//! `clarmor phantom`
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::failure::Outcome;
+use super::outputs;
+use crate::processes::mri;
+use crate::registry::ParameterValue;
+use crate::{Error, ErrorKind, io};
+
+/// Simulates multi-coil k-space of a Shepp-Logan head
+#[derive(Args)]
+pub(super) struct Phantom {
+    /// Where to write the k-space; repeatable
+    #[arg(short, long = "output", required = true, value_name = "OUT")]
+    outputs: Vec<PathBuf>,
+    /// Voxels along x and y, and along z for a 3-D scan; one number gives a square
+    #[arg(long, default_value = "128x128", value_name = "XxY[xZ]", value_parser = matrix)]
+    matrix: [usize; 3],
+    /// Receive coils
+    #[arg(long, default_value_t = 8, value_name = "N")]
+    coils: usize,
+    /// Slices of a 2-D scan
+    #[arg(long, default_value_t = 1, value_name = "N")]
+    slices: usize,
+    /// Frames of one heartbeat
+    #[arg(long, default_value_t = 1, value_name = "N")]
+    frames: usize,
+    /// Samples every n-th line along y, and along z
+    #[arg(long, default_value = "1", value_name = "Y[xZ]", value_parser = sizes::<2>)]
+    acceleration: [usize; 2],
+    /// Central lines that are always sampled
+    #[arg(long, default_value_t = 24, value_name = "LINES")]
+    calibration: usize,
+    /// The standard deviation of the noise in each sample; the skull's intensity is 1
+    #[arg(long, default_value_t = 0.0, value_name = "SIGMA")]
+    noise: f32,
+    /// The seed of the noise
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    seed: u64,
+    /// Also writes the true image
+    #[arg(long, value_name = "FILE")]
+    save_image: Option<PathBuf>,
+    /// Also writes the true coil maps
+    #[arg(long, value_name = "FILE")]
+    save_maps: Option<PathBuf>,
+}
+
+/// Up to `N` sizes, with ones for the rest.
+fn sizes<const N: usize>(text: &str) -> Result<[usize; N], String> {
+    let given = Vec::<usize>::parse(text).ok().filter(|given| (1..=N).contains(&given.len()));
+    let given = given.ok_or(format!("it must be 1 to {N} whole numbers with an x between them"))?;
+    Ok(std::array::from_fn(|index| given.get(index).copied().unwrap_or(1)))
+}
+
+fn matrix(text: &str) -> Result<[usize; 3], String> {
+    sizes(text).map(|all| text.trim().parse().map_or(all, |side| [side, side, 1]))
+}
+
+impl Phantom {
+    pub(super) fn run(self) -> Outcome {
+        let paths = Vec::from_iter(self.outputs.iter().chain(&self.save_image).chain(&self.save_maps));
+        io::check_outputs(&paths, &[] as &[&Path])?;
+        let phantom = mri::Phantom::new(self.matrix)
+            .coils(self.coils)
+            .slices(self.slices)
+            .frames(self.frames)
+            .acceleration(self.acceleration)
+            .calibration(self.calibration)
+            .noise(self.noise)
+            .seed(self.seed);
+        // With no input, only a flag can be to blame for a shape.
+        let kspace = phantom.kspace().map_err(|error| match error.kind() {
+            ErrorKind::Shape => Error::parameter(error.to_string()),
+            _ => error,
+        })?;
+        let image = self.save_image.as_ref().map(|_| phantom.image()).transpose()?;
+        let maps = self.save_maps.as_ref().map(|_| phantom.maps()).transpose()?;
+        let mut results = vec![(&kspace, &self.outputs[..])];
+        results.extend(image.as_ref().map(|image| (image, self.save_image.as_slice())));
+        results.extend(maps.as_ref().map(|maps| (maps, self.save_maps.as_slice())));
+        outputs::save(&io::SaveOptions::new(), &results)?;
+        log::info!("simulated k-space of {}", kspace.desc());
+        Ok(())
+    }
+}
