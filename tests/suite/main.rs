@@ -1,7 +1,10 @@
 //! The test suite: one binary, whose modules mirror the source tree.
 
 mod array;
+mod cli;
 mod fourier;
 mod framework;
 mod mri;
+mod pipeline;
+mod registry;
 mod support;

@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod command;
 pub mod dense;
 pub mod operators;
 

@@ -1,0 +1,46 @@
+//! Soft thresholding: y = x · max(0, 1 − by / |x|).
+
+use clarmor::prelude::*;
+use clarmor::registry::{Kind, Settings, Signature};
+
+pub struct Shrink {
+    pub by: f32,
+}
+
+impl Kind for Shrink {
+    fn signature(&self) -> Signature {
+        let signature = Signature::new("shrink", "Moves each value towards zero");
+        signature.parameter("by", self.by, "What each magnitude loses")
+    }
+
+    fn create(&self, settings: &Settings) -> Result<Self> {
+        match settings.get("by")? {
+            by @ 0.0.. => Ok(Self { by }),
+            by => Err(Error::parameter(format!("`by` is {by}; it must be at least 0"))),
+        }
+    }
+}
+
+impl Process for Shrink {
+    type Plan = BoundKernel;
+
+    fn describe(&self, inputs: &[Desc]) -> Result<Outputs> {
+        let [input] = expect_inputs(inputs)?;
+        if input.element().real() != ElementType::F32 {
+            return Err(Error::shape(format!("expected float32 or complex64, but the data is {input}")));
+        }
+        Ok(input.clone().into())
+    }
+
+    fn init(&self, cx: &mut Context, ports: &Ports) -> Result<BoundKernel> {
+        let (input, output) = (ports.input(0), ports.output(0));
+        let (element, count) = (cx.desc(input)?.element(), cx.shape(input)?.count());
+        let program = cx.build(&Source::new("shrink.cl", include_str!("shrink.cl")).element("T", element))?;
+        let args = [Arg::read(input), Arg::write(output), Arg::value(self.by), Arg::value(count as u64)];
+        cx.bind(&program, "shrink", Range::new([count]).padded(), args)
+    }
+
+    fn launch(&self, cx: &mut Context, kernel: &mut BoundKernel) -> Result<()> {
+        cx.launch(kernel).map(drop)
+    }
+}
