@@ -31,6 +31,13 @@ pub(super) fn eigen(matrix: &Array2<Complex64>) -> (Vec<f64>, Array2<Complex64>)
     (order.iter().map(|&index| found.eigenvalues[index]).collect(), vectors)
 }
 
+/// The inverse of a square matrix, unless it is singular.
+pub(super) fn inverse(matrix: &Array2<Complex64>) -> Option<Array2<Complex64>> {
+    let size = matrix.nrows();
+    let inverse = DMatrix::from_fn(size, size, |row, column| matrix[[row, column]]).lu().try_inverse()?;
+    Some(Array2::from_shape_fn((size, size), |entry| inverse[entry]))
+}
+
 /// The mean of v·vᴴ over the columns v of `samples`.
 pub(super) fn covariance(samples: Array2<Complex64>) -> Array2<Complex64> {
     let (size, count) = samples.dim();

@@ -3,8 +3,8 @@
 mod dense;
 mod encoding;
 mod espirit;
+mod kinds;
 mod kspace;
-mod mix_coils;
 mod phantom;
 mod prepare;
 mod sense;
@@ -14,11 +14,12 @@ mod whitener;
 pub use encoding::CartesianEncoding;
 pub use espirit::Espirit;
 pub use phantom::Phantom;
+pub use prepare::{Prepare, UnwhitenedMaps, WHITENER};
 pub use sense::Sense;
 pub use survey::Survey;
 
 use clarmor::registry::Registry;
 
 pub(super) fn register(registry: Registry) -> Registry {
-    registry
+    kinds::register(registry)
 }

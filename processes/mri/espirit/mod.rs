@@ -43,10 +43,10 @@ const MOST_SETS: usize = 4;
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Espirit {
-    sets: Option<usize>,
-    lines: usize,
-    threshold: f32,
-    crop: Option<f32>,
+    pub(super) sets: Option<usize>,
+    pub(super) lines: usize,
+    pub(super) threshold: f32,
+    pub(super) crop: Option<f32>,
 }
 
 impl Default for Espirit {

@@ -1,3 +1,6 @@
+mod espirit;
 mod phantom;
+mod prepare;
 mod sense;
 mod simulate;
+mod survey;

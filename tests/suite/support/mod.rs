@@ -3,6 +3,7 @@
 pub mod command;
 pub mod dense;
 pub mod operators;
+pub mod warnings;
 
 use std::path::PathBuf;
 

@@ -14,7 +14,8 @@ pub(super) fn bind(
     source: DataHandle,
     target: DataHandle,
 ) -> Result<BoundKernel> {
-    let program = cx.build(&Source::new("mix_coils.cl", include_str!("../../kernels/mri/mix_coils.cl")))?;
+    let program =
+        cx.build(&Source::new("mix_coils.cl", include_str!("../../../kernels/mri/mix_coils.cl")))?;
     let shape = cx.shape(source)?;
     let coils = shape.size(Axis::Coil);
     let samples = if coils > 1 { shape.stride(Axis::Coil) } else { shape.count() };

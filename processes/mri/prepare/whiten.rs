@@ -1,0 +1,113 @@
+//! Into whitened coils, y' = W·y and S' = W·S, and for maps back out of them.
+
+use clarmor::ndarray::Array2;
+use clarmor::prelude::*;
+
+use super::{arrays, mix_coils, pass_on_calibration_mask};
+use crate::processes::mri::dense::{inverse, narrow, widen};
+use crate::processes::mri::whitener::Whitener;
+
+/// The part in which [`Prepare`](super::Prepare) leaves the matrix that took the file's coils to the present
+/// ones: complex, with the present coils along `coil` and the file's along `component`.
+pub const WHITENER: &str = "whitener";
+
+pub(super) struct Whiten;
+
+/// What the processes that mix coils keep between launches. With no kernels they pass their data on.
+pub struct MixPlan {
+    ports: Ports,
+    matrix: Option<DataHandle>,
+    kernels: Vec<BoundKernel>,
+}
+
+impl MixPlan {
+    fn passing_on(ports: &Ports) -> Self {
+        Self { ports: ports.clone(), matrix: None, kernels: Vec::new() }
+    }
+}
+
+fn needs_whitening(kspace: &Desc) -> bool {
+    kspace.part(part::NOISE).is_some()
+        && kspace.part(WHITENER).is_none()
+        && kspace.shape().size(Axis::Coil) > 1
+}
+
+impl Process for Whiten {
+    type Plan = MixPlan;
+
+    fn describe(&self, inputs: &[Desc]) -> Result<Outputs> {
+        let [input] = expect_inputs(inputs)?;
+        if !needs_whitening(input) {
+            return Ok(input.clone().into());
+        }
+        Ok(input.clone().with_part(WHITENER, mix_coils::matrix_desc(input.shape().size(Axis::Coil))?).into())
+    }
+
+    fn init(&self, cx: &mut Context, ports: &Ports) -> Result<MixPlan> {
+        if !needs_whitening(cx.desc(ports.input(0))?) {
+            return Ok(MixPlan::passing_on(ports));
+        }
+        let matrix = cx.part(ports.output(0), WHITENER)?;
+        let arrays = arrays(cx, ports, &[part::CALIBRATION, part::MAPS, part::NOISE]);
+        let kernels = arrays.into_iter().map(|[from, to]| mix_coils::bind(cx, matrix, from, to));
+        Ok(MixPlan { kernels: kernels.collect::<Result<_>>()?, ports: ports.clone(), matrix: Some(matrix) })
+    }
+
+    fn launch(&self, cx: &mut Context, MixPlan { ports, matrix, kernels }: &mut MixPlan) -> Result<()> {
+        let Some(matrix) = *matrix else { return cx.assign(ports.output(0), ports.input(0)) };
+        let scan: Vec<Complex32> = cx.read(cx.part(ports.input(0), part::NOISE)?)?.iter().copied().collect();
+        let whitener = Whitener::new(cx.desc(ports.input(0))?, &scan)?;
+        if let Some(caveat) = &whitener.caveat {
+            log::warn!("{caveat}");
+        }
+        cx.write(matrix)?.assign(&whitener.matrix.mapv(narrow));
+        kernels.iter_mut().try_for_each(|kernel| cx.launch(kernel).map(drop))?;
+        pass_on_calibration_mask(cx, ports)
+    }
+}
+
+/// Takes the [maps](part::MAPS) of prepared k-space back to the file's own coils: S = W⁻¹·S'.
+///
+/// The output is the maps alone. Given with the raw k-space, they become S' again in
+/// [`Prepare`](super::Prepare), and so give the same image.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct UnwhitenedMaps {}
+
+impl Process for UnwhitenedMaps {
+    type Plan = MixPlan;
+
+    fn describe(&self, inputs: &[Desc]) -> Result<Outputs> {
+        let [input] = expect_inputs(inputs)?;
+        let missing = || Error::shape(format!("the data, {input}, has no coil maps; estimate them first"));
+        let maps = input.part(part::MAPS).ok_or_else(missing)?.require::<Complex32>()?;
+        let expected = mix_coils::matrix_desc(maps.shape().size(Axis::Coil))?;
+        if let Some(whitener) = input.part(WHITENER).filter(|&whitener| *whitener != expected) {
+            return Err(Error::shape(format!("the maps, {maps}, do not fit the whitener, {whitener}")));
+        }
+        Ok(maps.clone().into())
+    }
+
+    fn init(&self, cx: &mut Context, ports: &Ports) -> Result<MixPlan> {
+        let Some(whitener) = cx.desc(ports.input(0))?.part(WHITENER).cloned() else {
+            return Ok(MixPlan::passing_on(ports));
+        };
+        let (matrix, maps) = (cx.alloc(&whitener)?, cx.part(ports.input(0), part::MAPS)?);
+        let kernels = vec![mix_coils::bind(cx, matrix, maps, ports.output(0))?];
+        Ok(MixPlan { ports: ports.clone(), matrix: Some(matrix), kernels })
+    }
+
+    fn launch(&self, cx: &mut Context, MixPlan { ports, matrix, kernels }: &mut MixPlan) -> Result<()> {
+        let Some(matrix) = *matrix else {
+            return cx.assign(ports.output(0), cx.part(ports.input(0), part::MAPS)?);
+        };
+        let whitener = cx.read(cx.part(ports.input(0), WHITENER)?)?;
+        let coils = whitener.shape()[0];
+        let inverse = inverse(&Array2::from_shape_fn((coils, coils), |(a, b)| widen(whitener[[a, b]])))
+            .ok_or_else(|| {
+                Error::data("the whitener is singular, so maps cannot be taken back to the file's coils")
+            })?;
+        cx.write(matrix)?.assign(&inverse.mapv(narrow));
+        kernels.iter_mut().try_for_each(|kernel| cx.launch(kernel).map(drop))
+    }
+}
