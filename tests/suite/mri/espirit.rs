@@ -1,6 +1,6 @@
 use clarmor::num_complex::Complex64;
 use clarmor::prelude::*;
-use clarmor::processes::mri::{Espirit, Phantom};
+use clarmor::processes::mri::{Espirit, Phantom, Prepare};
 
 use super::simulate::{acquire, bare, edited, scaled, single};
 use crate::support::{app, apps, assert_close, assert_refused, real_data, shape, wide};
@@ -204,5 +204,31 @@ fn real_scans_get_two_sets_only_where_they_fold() {
         let Some(path) = real_data(&format!("kspace/{name}")) else { continue };
         let maps = maps_of(&mut app, clarmor::io::load(path).unwrap());
         assert_eq!(maps.shape().size(Axis::MapSet), sets, "{name}");
+    }
+}
+
+#[test]
+fn a_volume_that_takes_several_batches_is_right_throughout() {
+    let phantom = Phantom::new([25, 640, 26]).acceleration([4, 4]).calibration(12).noise(0.002);
+    assert_true_maps(&maps_of(&mut app(), phantom.kspace().unwrap()), &phantom, 0.03);
+}
+
+/// Against the strongest combination of its coils, this scan has a vortex in each bottle.
+#[test]
+fn the_phase_of_real_maps_has_no_vortex() {
+    let files = ["kspace/siemens_skyra_R3_14ch.h5", "reference/siemens_skyra.npy"].map(real_data);
+    let [Some(scan), Some(image)] = files else { return };
+    let mut app = app();
+    let scan = app.load(scan).unwrap();
+    let calibrated = app.run(&mut Prepare::default().then(Espirit::default()), scan).unwrap();
+    let maps = wide(app.get(calibrated).unwrap().part(part::MAPS).unwrap());
+    let image = wide(&clarmor::io::load(image).unwrap());
+    let peak = image.iter().map(|voxel| voxel.re).fold(0.0, f64::max);
+    for at in (0..image.len()).filter(|&at| image[at].re > 0.1 * peak) {
+        for step in [1, 192] {
+            let pairs = maps[at..].iter().zip(&maps[at + step..]).step_by(image.len());
+            let turn = pairs.map(|(own, next)| own.conj() * next).sum::<Complex64>().arg();
+            assert!(turn.abs() < 0.3, "the phase turns by {turn} at {at}");
+        }
     }
 }
