@@ -69,7 +69,7 @@ fn reworded(message: &str) -> String {
         }
         (Some("unknown variant"), Some(word)) => format!("`{word}` is not known; {}", way_out(word, quoted)),
         (Some("missing field"), Some(key)) => format!("the key `{key}` is missing"),
-        _ => Vec::from_iter(message.lines()).join(", "),
+        _ => message.trim().replace('\n', ", ").replace("expected i64", "expected a whole number"),
     }
 }
 
