@@ -127,3 +127,25 @@ pub(super) fn table<const N: usize>(indent: &str, rows: impl IntoIterator<Item =
     };
     rows.iter().map(line).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_task_has_a_bar_until_it_or_an_outer_task_moves_on() {
+        let mut bars = Bars::default();
+        bars.screen.set_draw_target(indicatif::ProgressDrawTarget::hidden());
+        let mut after = |task, done, total| {
+            bars.show(&Progress::new(task, done, total));
+            Vec::from_iter(bars.tasks.iter().map(|bar| format!("{} {}", bar.prefix(), bar.position())))
+        };
+        assert_eq!(after("slices", 0, 2), ["slices 0"]);
+        assert_eq!(after("solver", 3, 9), ["slices 0", "solver 3"]);
+        assert_eq!(after("solver", 9, 9), ["slices 0"]);
+        assert_eq!(after("solver", 1, 9), ["slices 0", "solver 1"]);
+        assert_eq!(after("slices", 1, 2), ["slices 1"]);
+        assert_eq!(after("instant", 1, 1), ["slices 1"]);
+        assert!(after("slices", 2, 2).is_empty());
+    }
+}

@@ -29,10 +29,10 @@ fn a_device_that_is_not_there_is_answered_with_those_that_are() {
 #[test]
 fn with_no_driver_or_loader_only_device_work_fails_and_says_what_to_install() {
     let sandbox = sandbox();
-    sandbox.write("vendors/none", "").write("libOpenCL.so", "");
+    sandbox.write("vendors/none", "").write("lib/libOpenCL.so", "").write("lib/libOpenCL.so.1", "");
     let before = sandbox.files();
     for (variable, path, missing) in
-        [("OCL_ICD_VENDORS", "vendors", "driver"), ("OPENCL_DYLIB_PATH", "libOpenCL.so", "loader")]
+        [("OCL_ICD_VENDORS", "vendors", "driver"), ("LD_LIBRARY_PATH", "lib", "loader")]
     {
         let run = |words: &str| {
             let mut command = sandbox.command(words);
@@ -47,7 +47,7 @@ fn with_no_driver_or_loader_only_device_work_fails_and_says_what_to_install() {
             skipped(&format!("this system's {missing} cannot be hidden through {variable}"));
             continue;
         }
-        listing.fails(1, &["no OpenCL", "install"]);
+        listing.fails(1, &[&format!("no OpenCL {missing}"), "install"]);
         run(&format!("{RUN} out.npy")).fails(1, &["no OpenCL", "install"]);
         assert_eq!(sandbox.files(), before);
     }
