@@ -7,7 +7,7 @@
 #if SPILLS
 #define HELD_SPACE global
 #else
-#define HELD_SPACE private
+#define HELD_SPACE
 #endif
 #include "hooks.h"
 

@@ -13,7 +13,7 @@
 #define OUTPUT_STEP (LENGTH / OUTPUT_RADIX)
 
 #define SLOTS MAX(ROUNDS(INPUT_STEP) * FIRST_RADIX, ROUNDS(OUTPUT_STEP) * OUTPUT_RADIX)
-#define HELD_SPACE private
+#define HELD_SPACE
 #include "hooks.h"
 
 // Unrolled rounds make every slot a register; many of them would only bloat the code.

@@ -153,7 +153,11 @@ impl Source {
         }
         let mut expansion = Expansion { source: self, text, open: Vec::new(), once: Vec::new() };
         self.files.iter().try_for_each(|file| expansion.append(file))?;
-        let options = self.options.join(" ");
+        let mut options = self.options.join(" ");
+        if !options.contains("-cl-std") {
+            // NVIDIA would take 3.0, in which the same source can mean something else.
+            options.insert_str(0, "-cl-std=CL1.2 ");
+        }
         if expansion.text.contains('\0') || options.contains('\0') {
             return Err(refuse(
                 "the source or its options hold a NUL character; save them as UTF-8".to_owned(),
