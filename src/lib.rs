@@ -11,6 +11,7 @@ mod context;
 mod data;
 mod device;
 mod error;
+pub mod host;
 pub mod io;
 mod kernel;
 mod pipeline;
@@ -18,21 +19,23 @@ mod process;
 #[path = "../processes/mod.rs"]
 pub mod processes;
 mod profile;
+pub mod raw;
 pub mod registry;
 
-pub use app::{ClApp, ClAppBuilder};
+pub use app::{Background, ClApp, ClAppBuilder, ProcessHandle};
 pub use bytes::Bytes;
 pub use compare::Comparison;
-pub use context::{Context, Counts, DataHandle, Layout, Progress, Scope, View};
+pub use context::{Context, Counts, DataHandle, HostArrays, Layout, Progress, Scope, View};
 pub use data::{Acquisition, Axis, Data, Desc, Element, ElementType, Geometry, Meta, Shape, part};
 pub use device::{
-    DeviceInfo, DeviceTraits, DeviceType, Event, Limits, MemoryUse, PlatformInfo, PlatformTraits, Schedule,
+    DeviceInfo, DeviceTraits, DeviceType, Edge, Event, Limits, MemoryUse, PlatformInfo, PlatformTraits,
+    Sampler, Schedule,
 };
 pub use device::{devices, name_opencl_error, opencl_error_name, system_summary};
 pub use error::{Error, ErrorKind, Result};
 pub use kernel::{Arg, BoundKernel, Operand, Program, Range, Source, Value, round_up};
 pub use pipeline::Pipeline;
-pub use process::{Chain, Chunked, Outputs, Ports, Process, Recipe, Step, expect_inputs};
+pub use process::{Chain, Chunked, HostTask, Outputs, Ports, Process, Recipe, Step, expect_inputs};
 pub use profile::{ProcessTime, Profile, Total};
 pub use {ndarray, num_complex};
 

@@ -1,6 +1,6 @@
 //! Copies between views, which move only the elements in view.
 
-use super::Access;
+use super::storage::{Access, never_written};
 use crate::device::Rows;
 use crate::{Context, Error, Result, View};
 
@@ -10,6 +10,7 @@ impl Context {
     /// The views have the same sizes along the same axes, and belong to different data.
     pub fn copy(&mut self, from: &View, to: &View) -> Result<()> {
         let (device, pieces) = (self.current, self.rows(from, to)?);
+        self.require_written(from)?;
         // The target goes first: if it shares the source's memory, parting them moves the source.
         self.make_resident(
             to.handle(),
@@ -27,7 +28,7 @@ impl Context {
             } else {
                 self.devices[device].upload(source.host()?, target.buffer(device), rows)?;
                 self.counts.uploads += 1;
-                self.counts.uploaded_bytes += (rows.bytes * rows.count) as u64;
+                self.counts.uploaded_bytes += rows.total() as u64;
             }
         }
         target.written_on(device, &mut self.devices);
@@ -37,6 +38,7 @@ impl Context {
     /// Like [`copy`](Self::copy), but into the host's copy of the target, which then needs no device memory.
     pub fn copy_to_host(&mut self, from: &View, to: &View) -> Result<()> {
         let (device, pieces) = (self.current, self.rows(from, to)?);
+        self.require_written(from)?;
         self.unshare(to.handle(), device, true)?;
         let is_remote = !self.is_on_host(from.handle())? && self.is_on_device(from.handle())?;
         if !is_remote {
@@ -48,15 +50,18 @@ impl Context {
         for rows in pieces {
             if is_remote {
                 self.devices[device].download(source.buffer(device), target, rows)?;
-                self.counts.downloaded_bytes += (rows.bytes * rows.count) as u64;
+                self.counts.downloaded_bytes += rows.total() as u64;
                 continue;
             }
-            for row in 0..rows.count {
-                let [from, to] = [0, 1].map(|side| rows.offsets[side] + row * rows.pitches[side]);
-                target[to..][..rows.bytes].copy_from_slice(&source.host()?[from..][..rows.bytes]);
-            }
+            rows.copy(source.host()?, target);
         }
         Ok(())
+    }
+
+    /// Checks the source before the target loses its content, and gathers in its buffer what images hold of it.
+    fn require_written(&mut self, source: &View) -> Result<()> {
+        let storage = self.store.storage_mut(source.handle())?;
+        if storage.is_written() { storage.catch_up(&mut self.devices) } else { Err(never_written()) }
     }
 
     /// Splits a copy into as few rectangles as its strides allow.
@@ -83,7 +88,7 @@ impl Context {
         for &(axis, size) in to.shape().squeezed().dims().iter().rev() {
             let steps = [from.stride(axis) * element, to.stride(axis) * element];
             if outer.is_empty() && first.count == 1 && steps == [first.bytes; 2] {
-                first.bytes *= size;
+                first = Rows { offsets: first.offsets, ..Rows::whole(first.bytes * size) };
             } else if outer.is_empty() && first.count == 1 {
                 (first.count, first.pitches) = (size, steps);
             } else if outer.is_empty() && steps == first.pitches.map(|pitch| pitch * first.count) {

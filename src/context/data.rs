@@ -152,7 +152,7 @@ impl Context {
         self.store.entry(handle)?.parts.clone().into_iter().try_for_each(|(_, part)| self.discard(part))
     }
 
-    fn require_whole(&self, handle: DataHandle) -> Result<()> {
+    pub(super) fn require_whole(&self, handle: DataHandle) -> Result<()> {
         match self.store.entry(handle)?.is_part {
             true => Err(Error::new(
                 ErrorKind::Handle,
@@ -170,6 +170,10 @@ impl Context {
 
     /// `target` has the description of `port`.
     pub(crate) fn point(&mut self, port: DataHandle, target: DataHandle) -> Result<()> {
+        // A step that works in place may be handed its own output, which would close a loop.
+        if self.store.leads_to(target, port) {
+            return Ok(());
+        }
         self.store.replace(port, Content::Alias(target), &mut self.devices);
         let parts = self.store.entry(port)?.parts.clone();
         parts.into_iter().try_for_each(|(name, part)| self.point(part, self.part(target, &name)?))

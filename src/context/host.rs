@@ -1,10 +1,10 @@
 //! The host's access to data.
 
-use ndarray::{ArrayViewD, ArrayViewMutD};
+use ndarray::{ArrayViewD, ArrayViewMutD, IxDyn, ShapeBuilder, StrideShape};
 
 use super::Access;
 use crate::data::HostMemory;
-use crate::{Context, Data, DataHandle, Element, Result};
+use crate::{Context, Data, DataHandle, Element, Result, View};
 
 impl Context {
     /// Copies data and its parts to the current device now, rather than at first use.
@@ -58,6 +58,21 @@ impl Context {
         Ok(ArrayViewMutD::from_shape(sizes, values).expect("storage is sized by the shape"))
     }
 
+    /// Like [`read`](Self::read), for one frame, coil or other block of the array.
+    pub fn read_view<T: Element>(&mut self, view: &View) -> Result<ArrayViewD<'_, T>> {
+        view.check(self.desc(view.handle())?.require::<T>()?)?;
+        self.fetch(view.handle())?;
+        let values = &bytemuck::cast_slice(self.store.storage(view.handle())?.host()?)[view.offset()..];
+        Ok(ArrayViewD::from_shape(strided(view), values).expect("a view lies within its array"))
+    }
+
+    /// Like [`write`](Self::write), for one frame, coil or other block of the array.
+    pub fn write_view<T: Element>(&mut self, view: &View) -> Result<ArrayViewMutD<'_, T>> {
+        view.check(self.desc(view.handle())?.require::<T>()?)?;
+        let values = &mut bytemuck::cast_slice_mut(self.host_bytes_mut(view.handle())?)[view.offset()..];
+        Ok(ArrayViewMutD::from_shape(strided(view), values).expect("a view lies within its array"))
+    }
+
     pub(super) fn host_bytes_mut(&mut self, handle: DataHandle) -> Result<&mut [u8]> {
         self.unshare(handle, self.current, true)?;
         self.store.storage_mut(handle)?.host_mut(&mut self.devices, &mut self.counts)
@@ -72,9 +87,9 @@ impl Context {
     /// Removes data from the app and returns it, with no copy where the host has one of its own.
     pub fn take(&mut self, handle: DataHandle) -> Result<Data> {
         self.collect();
+        self.require_whole(handle)?;
         self.download(handle)?;
-        let entry = self.store.entry(handle)?;
-        let is_own = !entry.is_part && self.store.resolve(handle)?.0 == handle;
+        let is_own = self.store.resolve(handle)?.0 == handle;
         let data = self.export(handle, is_own)?;
         self.delete(handle).map(|()| data)
     }
@@ -91,4 +106,9 @@ impl Context {
             .into_iter()
             .try_fold(main, |data, (name, part)| Ok(data.with_part(&name, self.export(part, may_move)?)))
     }
+}
+
+fn strided(view: &View) -> StrideShape<IxDyn> {
+    let strides: Vec<usize> = view.shape().axes().map(|axis| view.stride(axis)).collect();
+    IxDyn(&view.shape().sizes()).strides(IxDyn(&strides))
 }

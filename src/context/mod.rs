@@ -3,16 +3,20 @@
 mod copy;
 mod data;
 mod host;
+mod image;
 mod progress;
 mod scope;
 mod storage;
 mod store;
+mod task;
 mod view;
 
+pub(crate) use image::Region;
 pub use progress::Progress;
 pub use scope::Scope;
 pub(crate) use storage::Access;
 pub use store::DataHandle;
+pub use task::HostArrays;
 pub use view::{Layout, View};
 
 use crate::device::OpenDevice;
@@ -43,7 +47,7 @@ pub struct Counts {
     pub launches: u64,
     /// Programs compiled from source; those from the cache do not count.
     pub builds: u64,
-    /// Buffers that the driver was asked for; those from the pool do not count.
+    /// Buffers and images that the driver was asked for; those from the pool do not count.
     pub allocations: u64,
     /// Copies from the host to a device.
     pub uploads: u64,

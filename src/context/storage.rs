@@ -1,6 +1,7 @@
 //! Where the elements of one array are, and which of their copies are current.
 
-use super::Counts;
+use super::image::OnImage;
+use super::{Counts, Region};
 use crate::data::HostMemory;
 use crate::device::{Buffer, OpenDevice, Rows};
 use crate::{Error, ErrorKind, Result};
@@ -25,10 +26,11 @@ pub(crate) struct Storage {
     pub(super) bytes: usize,
     /// The host's own copy. It is dropped rather than left stale.
     host: Option<HostMemory>,
-    on_devices: Vec<OnDevice>,
+    pub(super) on_devices: Vec<OnDevice>,
+    pub(super) images: Vec<OnImage>,
 }
 
-struct OnDevice {
+pub(super) struct OnDevice {
     device: usize,
     buffer: Buffer,
     is_current: bool,
@@ -40,7 +42,7 @@ pub(super) fn never_written() -> Error {
 
 impl Storage {
     pub(super) fn new(bytes: usize, host: Option<HostMemory>) -> Self {
-        Self { bytes, host, on_devices: Vec::new() }
+        Self { bytes, host, on_devices: Vec::new(), images: Vec::new() }
     }
 
     pub(super) fn is_written(&self) -> bool {
@@ -48,13 +50,24 @@ impl Storage {
     }
 
     pub(super) fn is_current_on(&self, device: usize) -> bool {
-        self.on_devices.iter().any(|copy| copy.device == device && copy.is_current)
+        self.on_devices.iter().any(|copy| copy.device == device && copy.is_current) && !self.is_behind_image()
     }
 
     /// The buffer on `device`, after [`Self::make_resident`].
     pub(crate) fn buffer(&mut self, device: usize) -> &mut Buffer {
-        let copy = self.on_devices.iter_mut().find(|copy| copy.device == device);
-        &mut copy.expect("the array was made resident").buffer
+        Self::buffer_in(&mut self.on_devices, device)
+    }
+
+    pub(super) fn buffer_in(copies: &mut [OnDevice], device: usize) -> &mut Buffer {
+        &mut copies.iter_mut().find(|copy| copy.device == device).expect("the array was made resident").buffer
+    }
+
+    /// The image of a region, or else the buffer.
+    pub(crate) fn memory(&mut self, device: usize, image: Option<Region>) -> &mut Buffer {
+        match image {
+            Some(region) => self.image(device, region),
+            None => self.buffer(device),
+        }
     }
 
     /// Gives the array a buffer on `device`, which with `keep` holds its content, if it has any.
@@ -65,6 +78,7 @@ impl Storage {
         devices: &mut [OpenDevice],
         counts: &mut Counts,
     ) -> Result<()> {
+        self.catch_up(devices)?;
         if self.is_current_on(device) {
             return Ok(());
         }
@@ -96,13 +110,21 @@ impl Storage {
 
     /// Makes the copy on `device` the only current one.
     pub(crate) fn written_on(&mut self, device: usize, devices: &mut [OpenDevice]) {
+        self.outdate_images();
+        self.keep_only(device, devices);
+    }
+
+    pub(super) fn keep_only(&mut self, device: usize, devices: &mut [OpenDevice]) {
         self.host = None;
-        self.release(devices, |copy| copy.device != device);
+        if self.on_devices.len() > 1 {
+            self.release(devices, |copy| copy.device != device);
+        }
         self.on_devices.iter_mut().for_each(|copy| copy.is_current = true);
     }
 
     /// Makes the content readable through [`Self::host`].
     pub(super) fn fetch(&mut self, devices: &mut [OpenDevice], counts: &mut Counts) -> Result<()> {
+        self.catch_up(devices)?;
         if self.host().is_ok() {
             return Ok(());
         }
@@ -120,8 +142,8 @@ impl Storage {
 
     /// The content, after [`Self::fetch`].
     pub(super) fn host(&self) -> Result<&[u8]> {
-        let mapped =
-            || self.on_devices.iter().filter(|copy| copy.is_current).find_map(|copy| copy.buffer.mapped());
+        let current = self.on_devices.iter().filter(|copy| copy.is_current && !self.is_behind_image());
+        let mapped = || current.into_iter().find_map(|copy| copy.buffer.mapped());
         self.host.as_deref().or_else(mapped).map(|bytes| &bytes[..self.bytes]).ok_or_else(never_written)
     }
 
@@ -131,6 +153,7 @@ impl Storage {
             true => self.fetch(devices, counts)?,
             false => self.host = Some(HostMemory::zeroed(self.bytes)?),
         }
+        self.outdate_images();
         let in_place =
             self.on_devices.iter().position(|copy| copy.is_current && copy.buffer.mapped().is_some());
         let in_place = in_place.filter(|_| self.host.is_none());
@@ -156,6 +179,7 @@ impl Storage {
         devices: &mut [OpenDevice],
         counts: &mut Counts,
     ) -> Result<Self> {
+        self.catch_up(devices)?;
         if !self.is_current_on(device) {
             self.fetch(devices, counts)?;
             return Ok(Self::new(self.bytes, Some(HostMemory::copy_of(self.host()?)?)));
@@ -174,6 +198,7 @@ impl Storage {
     pub(super) fn clear(&mut self, devices: &mut [OpenDevice]) {
         self.host = None;
         self.release(devices, |_| true);
+        self.release_images(devices);
     }
 
     fn release(&mut self, devices: &mut [OpenDevice], unwanted: impl Fn(&OnDevice) -> bool) {

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use slotmap::{DefaultKey, SlotMap};
 
-use super::storage::Storage;
+use super::storage::{Access, Storage};
 use crate::device::OpenDevice;
 use crate::{Desc, Error, ErrorKind, Result};
 
@@ -69,10 +69,33 @@ impl Store {
 
     /// The handle behind any aliases, and its storage.
     pub(super) fn resolve(&self, handle: DataHandle) -> Result<(DataHandle, DefaultKey)> {
-        match self.entry(handle)?.content {
-            Content::Stored(storage) => Ok((handle, storage)),
-            Content::Alias(target) => self.resolve(target),
+        let entry = self.entry(handle)?;
+        let target = match entry.content {
+            Content::Stored(storage) => return Ok((handle, storage)),
+            Content::Alias(target) => target,
+        };
+        // Kernels and views trust the port's description, and the data behind it may have been replaced.
+        let behind = &self.entry(target)?.desc;
+        if behind.bytes() != entry.desc.bytes() {
+            let message =
+                format!("an input was {} at `init`, but is now {behind}; rebind the step", entry.desc);
+            return Err(Error::new(ErrorKind::Handle, message));
         }
+        self.resolve(target)
+    }
+
+    /// Whether `handle` is `port`, or stands for it.
+    pub(super) fn leads_to(&self, handle: DataHandle, port: DataHandle) -> bool {
+        let content = self.entry(handle).map(|entry| entry.content);
+        handle == port || matches!(content, Ok(Content::Alias(next)) if self.leads_to(next, port))
+    }
+
+    /// Whether a command on `device` can use the array's buffer as it is.
+    pub(crate) fn is_resident(&self, handle: DataHandle, device: usize, access: Access) -> bool {
+        self.resolve(handle).is_ok_and(|(_, key)| {
+            let (storage, claims) = &self.storages[key];
+            storage.is_current_on(device) && (*claims == 1 || !access.writes())
+        })
     }
 
     /// Whether writing to one handle changes the other.
@@ -87,6 +110,10 @@ impl Store {
     pub(crate) fn storage_mut(&mut self, handle: DataHandle) -> Result<&mut Storage> {
         let (_, key) = self.resolve(handle)?;
         Ok(&mut self.storages[key].0)
+    }
+
+    pub(super) fn storages_mut(&mut self) -> impl Iterator<Item = (DefaultKey, &mut Storage)> {
+        self.storages.iter_mut().map(|(key, (storage, _))| (key, storage))
     }
 
     /// `None` if both have the same storage.

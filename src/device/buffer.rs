@@ -9,21 +9,24 @@ use opencl3::types::{CL_BLOCKING, cl_event, cl_mem};
 
 use super::open::new_identity;
 use super::status::While;
-use super::{Command, Event, OpenDevice};
+use super::{Command, Event, ImageForm, OpenDevice};
 use crate::data::HostMemory;
 use crate::{Bytes, Result};
 
-/// An OpenCL buffer. On a CPU device it is host memory, which the host reaches by mapping it.
+/// An OpenCL buffer or image. On a CPU device a buffer is host memory, which the host reaches by mapping it.
 pub(crate) struct Buffer {
     // Dropped before `backing`, which it points into.
     native: opencl3::memory::Buffer<u8>,
     backing: Option<HostMemory>,
     /// While the host holds the memory: the queue that mapped it.
     mapped: Option<Arc<CommandQueue>>,
+    /// The last command that wrote it, with its queue.
     last_write: Option<(usize, Event)>,
-    /// The last command on each queue that has used it.
-    last_uses: Vec<(usize, Event)>,
+    /// The last command on each queue that has read it since.
+    last_reads: Vec<(usize, Event)>,
     pub(super) bytes: usize,
+    /// `None` unless it is an image.
+    pub(super) form: Option<ImageForm>,
     pub(super) identity: u64,
 }
 
@@ -50,8 +53,9 @@ impl WaitList {
 }
 
 impl Buffer {
-    pub(super) fn new(device: &OpenDevice, bytes: usize, mut backing: Option<HostMemory>) -> Result<Self> {
-        let (flags, host) = match &mut backing {
+    /// Takes `backing` only if it succeeds.
+    pub(super) fn new(device: &OpenDevice, bytes: usize, backing: &mut Option<HostMemory>) -> Result<Self> {
+        let (flags, host) = match backing {
             Some(memory) => (CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, memory[..bytes].as_mut_ptr().cast()),
             None => (CL_MEM_READ_WRITE, ptr::null_mut()),
         };
@@ -60,18 +64,33 @@ impl Buffer {
         let native = unsafe { opencl3::memory::Buffer::create(&device.context, flags, bytes, host) };
         let native =
             native.during(format_args!("allocating {} on {}", Bytes(bytes as u64), device.info.name))?;
-        Ok(Self {
+        Ok(Self::of(native, backing.take(), bytes, None))
+    }
+
+    pub(super) fn image(device: &OpenDevice, form: ImageForm) -> Result<Self> {
+        Ok(Self::of(form.create(device)?, None, form.bytes(), Some(form)))
+    }
+
+    fn of(
+        native: opencl3::memory::Buffer<u8>,
+        backing: Option<HostMemory>,
+        bytes: usize,
+        form: Option<ImageForm>,
+    ) -> Self {
+        let identity = new_identity();
+        Self {
             native,
             backing,
             mapped: None,
             last_write: None,
-            last_uses: Vec::new(),
+            last_reads: Vec::new(),
             bytes,
-            identity: new_identity(),
-        })
+            form,
+            identity,
+        }
     }
 
-    pub(super) fn native(&self) -> cl_mem {
+    pub(crate) fn native(&self) -> cl_mem {
         self.native.get()
     }
 
@@ -80,7 +99,7 @@ impl Buffer {
     }
 
     /// Readies the buffer for a command on the current queue, and adds what that must wait for.
-    pub(super) fn before_use(
+    pub(crate) fn before_use(
         &mut self,
         device: &mut OpenDevice,
         writes: bool,
@@ -92,18 +111,22 @@ impl Buffer {
             self.after_use(device, true, &event);
             device.watch(&event, false)?;
         }
-        let earlier = if writes { self.last_uses.as_slice() } else { self.last_write.as_slice() };
-        earlier.iter().filter(|(queue, _)| *queue != device.current).for_each(|(_, event)| waits.push(event));
+        let earlier = self.last_write.iter().chain(self.last_reads.iter().filter(|_| writes));
+        earlier.filter(|(queue, _)| *queue != device.current).for_each(|(_, event)| waits.push(event));
         Ok(())
     }
 
     /// Records a command that was enqueued on the current queue.
-    pub(super) fn after_use(&mut self, device: &OpenDevice, writes: bool, event: &Event) {
-        // A writer has waited for all earlier uses, so it stands for them.
-        self.last_uses.retain(|(queue, _)| !writes && *queue != device.current);
-        self.last_uses.push((device.current, event.clone()));
+    pub(crate) fn after_use(&mut self, device: &OpenDevice, writes: bool, event: &Event) {
+        let used = (device.current, event.clone());
         if writes {
-            self.last_write = Some((device.current, event.clone()));
+            // A writer has waited for all earlier uses, so it stands for them.
+            self.last_reads.clear();
+            self.last_write = Some(used);
+        } else if let Some(earlier) = self.last_reads.iter_mut().find(|(queue, _)| *queue == used.0) {
+            *earlier = used;
+        } else {
+            self.last_reads.push(used);
         }
     }
 
@@ -161,7 +184,7 @@ impl Drop for Buffer {
             let _ = opencl3::event::Event::new(unmapped).wait();
         }
         if self.backing.is_some() {
-            self.last_uses.iter().for_each(|(_, event)| drop(event.wait()));
+            self.last_write.iter().chain(&self.last_reads).for_each(|(_, event)| drop(event.wait()));
         }
     }
 }

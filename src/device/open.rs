@@ -1,5 +1,6 @@
 //! A device in use: its context, its queues and the commands in flight.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
@@ -9,6 +10,7 @@ use opencl3::context::Context;
 use opencl3::types::cl_event;
 
 use super::pool::Pool;
+use super::staging::Pinned;
 use super::status::{While, failure};
 use super::watch::Watch;
 use super::{Command, DeviceInfo, DeviceType, Event, Limits, Logged, Schedule};
@@ -25,6 +27,8 @@ pub(crate) struct OpenDevice {
     pub(crate) info: &'static DeviceInfo,
     pub(crate) limits: Limits,
     pub(super) pool: Pool,
+    /// The one that was used longest ago comes first.
+    pub(super) staging: VecDeque<Pinned>,
     watch: Watch,
     /// While a profile is recorded: the commands that it has not yet gathered.
     pub(crate) log: Option<Vec<Logged>>,
@@ -32,7 +36,7 @@ pub(crate) struct OpenDevice {
     pub(super) queues: Vec<Arc<CommandQueue>>,
     /// The queue that takes new commands.
     pub(super) current: usize,
-    pub(super) context: Context,
+    pub(crate) context: Context,
     pub(super) identity: u64,
     profiling: bool,
     /// Wait after each command, so that a fault is blamed on the kernel that caused it.
@@ -46,6 +50,7 @@ impl OpenDevice {
             info,
             limits,
             pool: Pool::default(),
+            staging: VecDeque::new(),
             watch: Watch::default(),
             log: None,
             queues: Vec::new(),

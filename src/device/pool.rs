@@ -1,11 +1,12 @@
 //! Buffers are kept for reuse, and their bytes counted here: drivers admit to a failed allocation only later.
 
-use super::{Buffer, OpenDevice};
+use super::{Buffer, ImageForm, OpenDevice};
 use crate::data::HostMemory;
 use crate::{Bytes, Error, ErrorKind, Result};
 
 /// Idle buffers are dropped once they and those in use exceed twice the peak by this much.
 const SLACK: u64 = 64 << 20;
+const MOST_IDLE: usize = 1024;
 
 /// The bytes of one device's buffers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,22 +40,34 @@ impl OpenDevice {
 
     /// A buffer of at least `bytes`, with any content.
     pub(crate) fn acquire(&mut self, bytes: usize) -> Result<Buffer> {
-        let fitting =
-            self.pool.idle.iter().rposition(|idle| (bytes..=bytes + bytes / 8).contains(&idle.bytes));
-        let Some(position) = fitting else {
-            self.make_room(bytes)?;
-            let backing = self.shares_host_memory().then(|| HostMemory::zeroed(bytes)).transpose()?;
-            return self.create(bytes, backing);
-        };
-        let buffer = self.pool.idle.remove(position);
-        self.pool.memory.idle -= buffer.bytes as u64;
-        Ok(self.count_in(buffer))
+        let sizes = bytes..=bytes + bytes / 8;
+        if let Some(buffer) = self.reuse(|idle| idle.form.is_none() && sizes.contains(&idle.bytes)) {
+            return Ok(buffer);
+        }
+        self.make_room(bytes)?;
+        let mut backing = self.shares_host_memory().then(|| HostMemory::zeroed(bytes)).transpose()?;
+        Buffer::new(self, bytes, &mut backing).map(|buffer| self.count_new(buffer))
+    }
+
+    /// An image with any content.
+    pub(crate) fn acquire_image(&mut self, form: ImageForm) -> Result<Buffer> {
+        if let Some(image) = self.reuse(|idle| idle.form == Some(form)) {
+            return Ok(image);
+        }
+        self.make_room(form.bytes())?;
+        Buffer::image(self, form).map(|image| self.count_new(image))
     }
 
     /// Makes the host's memory a buffer with no copy, or leaves it where it is and fails.
     pub(crate) fn adopt(&mut self, host: &mut Option<HostMemory>, bytes: usize) -> Result<Buffer> {
         self.make_room(bytes)?;
-        self.create(bytes, host.take())
+        Buffer::new(self, bytes, host).map(|buffer| self.count_new(buffer))
+    }
+
+    fn reuse(&mut self, fits: impl Fn(&Buffer) -> bool) -> Option<Buffer> {
+        let buffer = self.pool.idle.remove(self.pool.idle.iter().rposition(fits)?);
+        self.pool.memory.idle -= buffer.bytes as u64;
+        Some(self.count_in(buffer))
     }
 
     pub(crate) fn release(&mut self, buffer: Buffer) {
@@ -83,13 +96,16 @@ impl OpenDevice {
         }
         let after = in_use + needed;
         self.trim((2 * peak.max(after) + SLACK).min(self.limits.memory) - after);
+        // Small buffers reach no limit of bytes, and each would slow the search for one that fits.
+        if self.pool.idle.len() > MOST_IDLE {
+            self.pool.memory.idle -= self.pool.idle.remove(0).bytes as u64;
+        }
         Ok(())
     }
 
-    fn create(&mut self, bytes: usize, backing: Option<HostMemory>) -> Result<Buffer> {
-        let buffer = Buffer::new(self, bytes, backing)?;
+    fn count_new(&mut self, buffer: Buffer) -> Buffer {
         self.pool.allocations += 1;
-        Ok(self.count_in(buffer))
+        self.count_in(buffer)
     }
 
     fn count_in(&mut self, buffer: Buffer) -> Buffer {

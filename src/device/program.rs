@@ -1,5 +1,6 @@
 //! Compiled programs and their kernels, as the driver has them.
 
+use std::collections::BTreeMap;
 use std::ptr;
 
 use opencl3::command_queue::enqueue_nd_range_kernel;
@@ -7,9 +8,8 @@ use opencl3::kernel::{self as cl, Kernel};
 use opencl3::program::Program;
 use serde::{Deserialize, Serialize};
 
-use super::buffer::WaitList;
 use super::status::While;
-use super::{Buffer, Command, Event, OpenDevice, opencl_error_name};
+use super::{Buffer, Command, Event, OpenDevice, Sampler, WaitList, opencl_error_name};
 use crate::{Error, ErrorKind, Result};
 
 /// A kernel's declaration. Drivers tell it only for programs built from source, so the cache keeps it.
@@ -34,6 +34,8 @@ pub(crate) enum Space {
     Constant,
     Local,
     Private,
+    ReadImage,
+    WriteImage,
 }
 
 /// A program that is built for one device.
@@ -77,6 +79,10 @@ impl Binary {
         Ok(Self { native, signatures })
     }
 
+    pub(crate) fn native(&self) -> &Program {
+        &self.native
+    }
+
     pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
         Ok(self.native.get_binaries().during("reading a program's binary")?.pop().unwrap_or_default())
     }
@@ -96,14 +102,31 @@ impl Binary {
             })
         };
         let limits = query().during(format_args!("querying {label}"))?;
-        Ok(NativeKernel { native, label, limits, buffers: vec![0; signature.parameters.len()] })
+        Ok(NativeKernel {
+            native,
+            label,
+            limits,
+            buffers: vec![0; signature.parameters.len()],
+            samplers: BTreeMap::new(),
+            launched: None,
+        })
     }
 }
 
 fn signature(program: &Program, name: &str) -> opencl3::Result<Signature> {
     let kernel = Kernel::create(program, name)?;
     let parameter = |index| {
+        let type_name = kernel.get_arg_type_name(index)?.replace("unsigned ", "u").replace(" *", "*");
+        let type_name = type_name.rsplit("_only ").next().unwrap_or_default().to_owned();
         let space = match kernel.get_arg_address_qualifier(index)? {
+            _ if type_name.starts_with("image") && type_name.ends_with("_t") => {
+                match kernel.get_arg_access_qualifier(index)? {
+                    cl::CL_KERNEL_ARG_ACCESS_WRITE_ONLY | cl::CL_KERNEL_ARG_ACCESS_READ_WRITE => {
+                        Space::WriteImage
+                    }
+                    _ => Space::ReadImage,
+                }
+            }
             cl::CL_KERNEL_ARG_ADDRESS_GLOBAL => Space::Global,
             cl::CL_KERNEL_ARG_ADDRESS_CONSTANT => Space::Constant,
             cl::CL_KERNEL_ARG_ADDRESS_LOCAL => Space::Local,
@@ -111,7 +134,7 @@ fn signature(program: &Program, name: &str) -> opencl3::Result<Signature> {
         };
         Ok(Parameter {
             name: kernel.get_arg_name(index)?,
-            type_name: kernel.get_arg_type_name(index)?.replace("unsigned ", "u").replace(" *", "*"),
+            type_name,
             space,
             is_const: kernel.get_arg_type_qualifier(index)? & u64::from(cl::CL_KERNEL_ARG_TYPE_CONST) != 0,
         })
@@ -139,6 +162,10 @@ pub(crate) struct NativeKernel {
     pub(crate) limits: KernelLimits,
     /// The identity of the buffer that each argument holds, to spare the driver repeated calls.
     buffers: Vec<u64>,
+    /// By argument. A kernel does not keep its samplers alive.
+    samplers: BTreeMap<usize, opencl3::memory::Sampler>,
+    /// The range of the last launch, unless an argument has got other memory since.
+    launched: Option<[[usize; 3]; 3]>,
 }
 
 impl NativeKernel {
@@ -148,8 +175,17 @@ impl NativeKernel {
     }
 
     pub(crate) fn set_local(&mut self, index: usize, bytes: usize) -> Result<(), i32> {
+        self.launched = None;
         // SAFETY: the parameter is a local pointer, which takes a size and no value.
         unsafe { cl::set_kernel_arg(self.native.get(), index as u32, bytes, ptr::null()) }
+    }
+
+    pub(crate) fn set_sampler(&mut self, device: &OpenDevice, index: usize, sampler: Sampler) -> Result<()> {
+        let sampler = sampler.create(device)?;
+        // SAFETY: the parameter is a sampler, and this one lives until it is replaced.
+        unsafe { self.native.set_arg(index as u32, &sampler.get()) }.during("setting a sampler")?;
+        self.samplers.insert(index, sampler);
+        Ok(())
     }
 
     /// Starts one launch, to which every buffer argument is then given.
@@ -181,21 +217,22 @@ impl Launch<'_> {
     ) -> Result<()> {
         buffer.before_use(device, writes, &mut self.waits)?;
         if self.kernel.buffers[index] != buffer.identity {
-            // SAFETY: the parameter is a global or constant pointer, which takes a live `cl_mem` of this context.
+            // SAFETY: the parameter is a global or constant pointer or an image, which takes a live `cl_mem` of this context.
             let set = unsafe { self.kernel.native.set_arg(index as u32, &buffer.native()) };
             set.during(format_args!("setting argument {index} of {}", self.kernel.label))?;
             self.kernel.buffers[index] = buffer.identity;
+            self.kernel.launched = None;
         }
         Ok(())
     }
 
-    /// Afterwards the caller passes the event to [`Buffer::launched`] of every buffer.
+    /// Returns the event, for [`Buffer::after_use`] and [`OpenDevice::watch`], and whether the launch is a repeat.
     pub(crate) fn enqueue(
         self,
         device: &mut OpenDevice,
         rank: usize,
-        [offset, global, local]: &[[usize; 3]; 3],
-    ) -> Result<Event> {
+        sizes @ [offset, global, local]: &[[usize; 3]; 3],
+    ) -> Result<(Event, bool)> {
         let local = if local[0] == 0 { ptr::null() } else { local.as_ptr() };
         let (queue, kernel, waits) = (device.queue().get(), self.kernel.native.get(), &self.waits);
         // SAFETY: all arguments are set and their buffers alive, and the sizes have three entries for a
@@ -213,12 +250,7 @@ impl Launch<'_> {
                 waits.as_ptr(),
             )
         };
-        device.enqueued(call, self.kernel.label.clone())
-    }
-}
-
-impl Buffer {
-    pub(crate) fn launched(&mut self, device: &OpenDevice, writes: bool, event: &Event) {
-        self.after_use(device, writes, event);
+        let event = device.enqueued(call, self.kernel.label.clone())?;
+        Ok((event, self.kernel.launched.replace(*sizes) == Some(*sizes)))
     }
 }

@@ -22,7 +22,7 @@ pub fn name_opencl_error(code: i32, name: impl Into<String>) {
 }
 
 /// "`what` failed with CL_... (code)".
-pub(super) fn failure(what: impl Display, code: i32) -> Error {
+pub(crate) fn failure(what: impl Display, code: i32) -> Error {
     let kind = match code {
         CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY => ErrorKind::OutOfMemory,
         _ => ErrorKind::OpenCl(code),

@@ -1,33 +1,54 @@
 //! A kernel with its arguments and range.
 
 use std::fmt;
-use std::time::Duration;
 
 use super::arg::Kind;
-use super::check::{Given, declaration, misfit};
+use super::check::{Given, declaration, image_rank, misfit};
 use super::range::{Grid, best_local_size};
-use super::{Arg, Program, Range};
-use crate::context::Access;
+use super::{Arg, Operand, Program, Range};
+use crate::context::{Access, Region};
 use crate::device::{NativeKernel, Signature};
-use crate::{Context, DataHandle, ElementType, Error, ErrorKind, Event, Result, opencl_error_name};
+use crate::{Context, DataHandle, Desc, ElementType, Error, ErrorKind, Result, opencl_error_name};
 
 /// A kernel whose arguments and range are set and checked once, to be launched many times.
 ///
 /// It holds handles, not buffers: each launch finds the data wherever it is by then.
 pub struct BoundKernel {
-    program: Program,
+    pub(super) program: Program,
     signature: Signature,
-    native: NativeKernel,
-    grid: Grid,
-    slots: Vec<Slot>,
+    pub(super) native: NativeKernel,
+    pub(super) grid: Grid,
+    pub(super) data: Vec<Bound>,
+    /// The bytes of local memory that each parameter takes.
+    local: Vec<usize>,
 }
 
-/// What one parameter holds, as far as a launch needs to know.
+/// The data that one parameter holds, as far as a launch needs to know.
 #[derive(Clone, Copy)]
-enum Slot {
-    Value,
-    Local { bytes: usize },
-    Data { handle: DataHandle, access: Access, element: ElementType, count: usize },
+pub(super) struct Bound {
+    pub(super) index: usize,
+    pub(super) handle: DataHandle,
+    pub(super) access: Access,
+    /// `None` for a buffer.
+    pub(super) image: Option<Region>,
+    /// Whether the next parameter holds its layout.
+    is_view: bool,
+    element: ElementType,
+    count: usize,
+}
+
+impl Bound {
+    pub(super) fn fits(&self, desc: &Desc) -> bool {
+        (desc.element(), desc.shape().count()) == (self.element, self.count)
+    }
+
+    /// An image and a buffer are separate memory, so writes to both cannot be merged; and OpenCL leaves it
+    /// undefined to read an image that is being written.
+    fn clashes_with(&self, other: &Self) -> bool {
+        let is_hit =
+            |written: Region| other.image.map_or(other.access.writes(), |image| image.overlaps(&written));
+        self.index != other.index && self.access.writes() && self.image.is_some_and(is_hit)
+    }
 }
 
 impl BoundKernel {
@@ -49,8 +70,15 @@ impl BoundKernel {
                 self.error(format_args!("has no `Layout` parameter after `{name}`, so it takes no view"))
             );
         }
-        self.set_at(cx, index, &arg)?;
-        self.check_local_memory(cx)
+        match arg.0 {
+            // The layout of the view before it would not fit.
+            Kind::Data(Operand { handle, view: None }, access)
+                if self.data.iter().any(|data| data.index == index && data.is_view) =>
+            {
+                self.set_at(cx, index, &Arg(Kind::Data((&cx.view(handle)?).into(), access)))
+            }
+            _ => self.set_at(cx, index, &arg),
+        }
     }
 
     /// Replaces the range.
@@ -61,29 +89,56 @@ impl BoundKernel {
     }
 
     fn set_at(&mut self, cx: &Context, index: usize, arg: &Arg) -> Result<()> {
-        self.slots[index] = match &arg.0 {
-            Kind::Data(operand, access) => {
-                let desc = cx.desc(operand.handle).map_err(|error| error.within(self.argument(index)))?;
-                let (element, count) = (desc.element(), desc.shape().count());
-                self.check(index, Given::Buffer { element, writes: access.writes() })?;
-                if let Some(view) = &operand.view {
-                    view.check(desc)?;
-                    self.set_at(cx, index + 1, &Arg::layout(view.layout()?))?;
-                }
-                Slot::Data { handle: operand.handle, access: *access, element, count }
-            }
+        let device = &cx.devices[self.program.device_in(cx)?];
+        match &arg.0 {
+            Kind::Data(operand, access) => self.set_data(cx, index, operand, *access, false),
+            Kind::Image(operand, access) => self.set_data(cx, index, operand, *access, true),
             Kind::Value(type_name, bytes) => {
                 self.check(index, Given::Value { type_name: type_name.as_deref(), bytes: bytes.len() })?;
-                self.native.set_value(index, bytes).map_err(|code| self.refused(index, bytes.len(), code))?;
-                Slot::Value
+                self.native.set_value(index, bytes).map_err(|code| self.refused(index, bytes.len(), code))
+            }
+            Kind::Sampler(sampler) => {
+                self.check(index, Given::Sampler)?;
+                self.native
+                    .set_sampler(device, index, *sampler)
+                    .map_err(|error| error.within(self.argument(index)))
             }
             Kind::Local(element, count) => {
                 self.check(index, Given::Local(*element))?;
                 let bytes = count.saturating_mul(element.bytes());
+                let others = self.local.iter().sum::<usize>() - self.local[index];
+                self.check_local_memory(cx, bytes.saturating_add(others))?;
                 self.native.set_local(index, bytes).map_err(|code| self.refused(index, bytes, code))?;
-                Slot::Local { bytes }
+                self.local[index] = bytes;
+                Ok(())
             }
-        };
+        }
+    }
+
+    fn set_data(
+        &mut self,
+        cx: &Context,
+        index: usize,
+        operand: &Operand,
+        access: Access,
+        is_image: bool,
+    ) -> Result<()> {
+        let within = |error: Error| error.within(self.argument(index));
+        let (handle, desc) = (operand.handle, cx.desc(operand.handle).map_err(within)?);
+        let (element, count, writes) = (desc.element(), desc.shape().count(), access.writes());
+        self.check(
+            index,
+            if is_image { Given::Image { writes } } else { Given::Buffer { element, writes } },
+        )?;
+        let rank = image_rank(&self.signature.parameters[index]);
+        let image = is_image.then(|| cx.region(operand, rank)).transpose().map_err(within)?;
+        let view = operand.view.as_ref().filter(|_| !is_image);
+        if let Some(view) = view {
+            let layout = view.check(desc).and_then(|()| view.layout()).map_err(within)?;
+            self.set_at(cx, index + 1, &Arg::layout(layout))?;
+        }
+        self.data.retain(|data| data.index != index);
+        self.data.push(Bound { index, handle, access, image, is_view: view.is_some(), element, count });
         Ok(())
     }
 
@@ -92,9 +147,8 @@ impl BoundKernel {
             .map_or(Ok(()), |got| Err(self.unexpected(index, got)))
     }
 
-    fn check_local_memory(&self, cx: &Context) -> Result<()> {
-        let given = self.slots.iter().map(|slot| if let Slot::Local { bytes } = slot { *bytes } else { 0 });
-        let needed = given.fold(self.native.limits.local_memory, usize::saturating_add);
+    fn check_local_memory(&self, cx: &Context, given: usize) -> Result<()> {
+        let needed = given.saturating_add(self.native.limits.local_memory);
         let allowed = cx.devices[self.program.device_in(cx)?].info.local_memory;
         if needed > allowed {
             return Err(self
@@ -103,21 +157,24 @@ impl BoundKernel {
         Ok(())
     }
 
-    fn data(&self) -> impl Iterator<Item = (usize, DataHandle, Access)> + '_ {
-        self.slots.iter().enumerate().filter_map(|(index, slot)| match *slot {
-            Slot::Data { handle, access, .. } => Some((index, handle, access)),
-            _ => None,
-        })
-    }
-
     /// Handles may have been deleted, or given other data, since they were bound.
-    fn check_data(&self, cx: &Context) -> Result<()> {
-        for (index, slot) in self.slots.iter().enumerate() {
-            let Slot::Data { handle, element, count, .. } = *slot else { continue };
+    pub(super) fn check_data(&self, cx: &Context) -> Result<()> {
+        for data @ &Bound { index, handle, element, count, .. } in &self.data {
             let desc = cx.desc(handle).map_err(|error| error.within(self.argument(index)))?;
-            if (desc.element(), desc.shape().count()) != (element, count) {
+            if !data.fits(desc) {
                 return Err(self
                     .unexpected(index, format!("{desc} in place of the {count} {element} that were bound")));
+            }
+            let clash = self
+                .data
+                .iter()
+                .find(|other| data.clashes_with(other) && cx.store.same(handle, other.handle));
+            if let Some(other) = clash {
+                let [written, other] =
+                    [index, other.index].map(|index| &self.signature.parameters[index].name);
+                return Err(self.error(format_args!(
+                    "writes the image `{written}` and has the same data as `{other}`; give one of them a duplicate"
+                )));
             }
         }
         Ok(())
@@ -139,7 +196,7 @@ impl BoundKernel {
         )
     }
 
-    fn argument(&self, index: usize) -> String {
+    pub(super) fn argument(&self, index: usize) -> String {
         format!("argument `{}` of kernel `{}`", self.signature.parameters[index].name, self.name())
     }
 
@@ -171,13 +228,14 @@ impl Context {
     ) -> Result<BoundKernel> {
         let (device, signature) = (program.device_in(self)?, program.signature(kernel)?.clone());
         let native = program.binary().kernel(&self.devices[device], &signature)?;
-        let (grid, slots) =
-            (Grid { rank: 1, sizes: [[0; 3]; 3] }, vec![Slot::Value; signature.parameters.len()]);
-        let mut bound = BoundKernel { program: program.clone(), signature, native, grid, slots };
+        let (grid, local) = (Grid { rank: 1, sizes: [[0; 3]; 3] }, vec![0; signature.parameters.len()]);
+        let mut bound =
+            BoundKernel { program: program.clone(), signature, native, grid, data: Vec::new(), local };
+        bound.check_local_memory(self, 0)?;
         bound.set_range(self, &range)?;
 
         let args: Vec<Arg> = args.into_iter().collect();
-        let (given, expected) = (args.iter().map(width).sum::<usize>(), bound.slots.len());
+        let (given, expected) = (args.iter().map(width).sum::<usize>(), bound.signature.parameters.len());
         if given != expected {
             return Err(bound.error(format_args!(
                 "takes {expected} arguments, {}, but got {given}",
@@ -185,67 +243,18 @@ impl Context {
             )));
         }
         args.iter().try_fold(0, |index, arg| bound.set_at(self, index, arg).map(|()| index + width(arg)))?;
-        bound.check_local_memory(self)?;
-        bound.data().try_for_each(|(_, handle, access)| self.anticipate(handle, device, access))?;
+        bound.check_data(self)?;
+        for data in &bound.data {
+            let within = |error: Error| error.within(bound.argument(data.index));
+            self.anticipate(data.handle, device, data.access).map_err(within)?;
+            if let Some(region) = data.image {
+                self.store
+                    .storage_mut(data.handle)?
+                    .reserve_image(device, region, &mut self.devices)
+                    .map_err(within)?;
+            }
+        }
         Ok(bound)
-    }
-
-    /// Enqueues a kernel on the current queue of its device, after all earlier work on its data.
-    pub fn launch(&mut self, kernel: &mut BoundKernel) -> Result<Event> {
-        self.launch_after(kernel, &[])
-    }
-
-    /// Like [`launch`](Self::launch), but the kernel also waits for `events`.
-    pub fn launch_after(&mut self, kernel: &mut BoundKernel, events: &[Event]) -> Result<Event> {
-        let device = kernel.program.device_in(self)?;
-        kernel.check_data(self)?;
-        // Data that is passed twice, to be read and to be overwritten, must keep its content.
-        let reads = kernel.data().filter(|(_, _, access)| *access != Access::Write);
-        for (index, handle, access) in
-            reads.chain(kernel.data().filter(|(_, _, access)| *access == Access::Write))
-        {
-            let is_read = || {
-                kernel
-                    .data()
-                    .any(|(_, other, access)| access != Access::Write && self.store.same(handle, other))
-            };
-            let access = if access == Access::Write && is_read() { Access::ReadWrite } else { access };
-            self.make_resident(handle, device, access)
-                .map_err(|error| error.within(kernel.argument(index)))?;
-        }
-
-        let open = &mut self.devices[device];
-        let mut launch = kernel.native.begin(open, events)?;
-        for (index, slot) in kernel.slots.iter().enumerate() {
-            if let Slot::Data { handle, access, .. } = *slot {
-                launch.buffer(
-                    open,
-                    index,
-                    self.store.storage_mut(handle)?.buffer(device),
-                    access.writes(),
-                )?;
-            }
-        }
-        let event = launch.enqueue(open, kernel.grid.rank, &kernel.grid.sizes)?;
-        for (_, handle, access) in kernel.data() {
-            let storage = self.store.storage_mut(handle)?;
-            storage.buffer(device).launched(&self.devices[device], access.writes(), &event);
-            if access.writes() {
-                storage.written_on(device, &mut self.devices);
-            }
-        }
-        self.counts.launches += 1;
-        self.devices[device].watch(&event, false)?;
-        Ok(event)
-    }
-
-    /// Launches a kernel, waits for it, and returns how long it ran on the device.
-    pub fn launch_timed(&mut self, kernel: &mut BoundKernel) -> Result<Duration> {
-        let device = kernel.program.device_in(self)?;
-        let was_profiling = self.devices[device].set_profiling(true)?;
-        let duration = self.launch(kernel).and_then(|event| event.duration());
-        self.devices[device].set_profiling(was_profiling)?;
-        duration
     }
 
     /// The work-group size that a [padded](Range::padded) range of `global` items would get for this kernel.

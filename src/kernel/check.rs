@@ -9,6 +9,8 @@ pub(super) enum Given<'a> {
     Buffer { element: ElementType, writes: bool },
     Value { type_name: Option<&'a str>, bytes: usize },
     Local(ElementType),
+    Image { writes: bool },
+    Sampler,
 }
 
 /// `float4` is `("float", 4)`. `None` for a struct or a typedef, whose meaning the driver does not tell.
@@ -57,6 +59,19 @@ pub(super) fn misfit(parameter: &Parameter, given: Given) -> Option<String> {
             (!by_value || differs)
                 .then(|| name.map_or(format!("{bytes} bytes"), |name| format!("a value of type {name}")))
         }
+        Given::Image { .. } if image_rank(parameter).is_none() => Some("a 2-D or 3-D image".to_owned()),
+        Given::Image { writes } if writes != (*space == Space::WriteImage) => {
+            Some(format!("an image that is marked as {}", if writes { "written" } else { "read" }))
+        }
+        Given::Sampler if type_name != "sampler_t" => Some("a sampler".to_owned()),
+        _ => None,
+    }
+}
+
+pub(super) fn image_rank(parameter: &Parameter) -> Option<usize> {
+    match parameter.type_name.as_str() {
+        "image2d_t" => Some(2),
+        "image3d_t" => Some(3),
         _ => None,
     }
 }
@@ -69,6 +84,8 @@ pub(super) fn declaration(parameter: &Parameter) -> String {
         Space::Constant => "constant ",
         Space::Local => "local ",
         Space::Private => "",
+        Space::ReadImage => "read_only ",
+        Space::WriteImage => "write_only ",
     };
     format!("{space}{} {}", parameter.type_name, parameter.name)
 }

@@ -4,6 +4,7 @@ mod arg;
 mod bound;
 mod cache;
 mod check;
+mod launch;
 mod program;
 mod range;
 mod source;

@@ -3,6 +3,9 @@
 use crate::device::KernelLimits;
 use crate::{Limits, Schedule};
 
+/// Far more than can ever run, with room to pad.
+const MOST_ITEMS: usize = usize::MAX >> (usize::BITS / 4);
+
 /// The smallest multiple of `multiple` that is not below `value`.
 pub fn round_up(value: usize, multiple: usize) -> usize {
     value.next_multiple_of(multiple.max(1))
@@ -74,11 +77,18 @@ impl Range {
     /// The error completes "kernel `name` ...".
     pub(crate) fn grid(&self, fallback: Option<[usize; 3]>) -> Result<Grid, String> {
         let (global, rank) = (&self.global, self.global.len());
-        if !(1..=3).contains(&rank)
-            || global.contains(&0)
-            || global.iter().any(|&size| size > isize::MAX as usize)
-        {
+        if !(1..=3).contains(&rank) || global.contains(&0) {
             return Err(format!("cannot run over {global:?}: a range has one to three sizes above zero"));
+        }
+        let ends =
+            global.iter().zip(self.offset.iter().flatten()).map(|(size, first)| size.saturating_add(*first));
+        if ends
+            .chain([global.iter().fold(1, |items, &size| size.saturating_mul(items))])
+            .any(|end| end > MOST_ITEMS)
+        {
+            return Err(format!(
+                "cannot run over {global:?}: ids and the number of items end at {MOST_ITEMS}"
+            ));
         }
         for (what, sizes) in [("local size", &self.local), ("offset", &self.offset)] {
             if let Some(sizes) = sizes.as_ref().filter(|sizes| sizes.len() != rank) {

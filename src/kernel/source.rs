@@ -114,10 +114,15 @@ impl Source {
             .define(format!("{name}_IS_INTEGER"), u8::from(element.is_integer()))
     }
 
-    /// Adds a compiler option, such as `-cl-mad-enable`.
+    /// Adds one compiler option, such as `-cl-mad-enable`. `-I FOLDER` is an [include path](Self::include_path).
     #[must_use]
     pub fn option(mut self, option: impl Into<String>) -> Self {
-        self.options.push(option.into());
+        let option = option.into();
+        // A header that only the driver finds would be missing from the cache's key.
+        match option.trim().strip_prefix("-I") {
+            Some(folder) => self.include_paths.push(folder.trim().trim_matches('"').into()),
+            None => self.options.push(option),
+        }
         self
     }
 
@@ -151,7 +156,7 @@ impl Source {
             }
             let _ = writeln!(text, "#define {name} {code}");
         }
-        let mut expansion = Expansion { source: self, text, open: Vec::new(), once: Vec::new() };
+        let mut expansion = Expansion { source: self, text, open: Vec::new(), guarded: Vec::new() };
         self.files.iter().try_for_each(|file| expansion.append(file))?;
         let mut options = self.options.join(" ");
         if !options.contains("-cl-std") {
@@ -182,8 +187,15 @@ impl File {
 
     fn read(path: &Path) -> Result<Self> {
         let bytes = std::fs::read(path).map_err(|cause| Error::io("read", path, cause))?;
-        // Only comments can hold anything but ASCII, so another 8-bit encoding does no harm.
-        let text = String::from_utf8_lossy(&bytes).into_owned();
+        let wide = |unit: fn([u8; 2]) -> u16| {
+            String::from_utf16_lossy(&bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect::<Vec<_>>())
+        };
+        let text = match bytes[..] {
+            [0xff, 0xfe, ..] => wide(u16::from_le_bytes),
+            [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
+            // Only comments can hold anything but ASCII, so another 8-bit encoding does no harm.
+            _ => String::from_utf8_lossy(&bytes).into_owned(),
+        };
         Ok(Self { folder: path.parent().map(Path::to_owned), ..Self::new(path.display().to_string(), text) })
     }
 }
@@ -193,44 +205,65 @@ struct Expansion<'a> {
     text: String,
     /// The files being read, by their text: one file has many paths. One that includes itself is skipped.
     open: Vec<Text>,
-    /// The files that said `#pragma once`.
-    once: Vec<Text>,
+    /// The files that say `#pragma once`. Each gets an include guard with its number here, since only the
+    /// compiler knows which of its inclusions an `#if` hides.
+    guarded: Vec<Text>,
 }
 
 impl Expansion<'_> {
     fn append(&mut self, file: &File) -> Result<()> {
-        if self.open.contains(&file.text) || self.once.contains(&file.text) {
+        if self.open.contains(&file.text) {
             return Ok(());
         }
         self.open.push(file.text.clone());
         let name = file.name.replace('\\', "/").replace(|c: char| c == '"' || c.is_control(), "_");
+        let start = self.text.len();
         let _ = writeln!(self.text, "#line 1 \"{name}\"");
-        let mut in_comment = false;
+        let (mut in_comment, mut is_once, mut is_adrift) = (false, false, false);
         for (index, line) in file.text.trim_start_matches('\u{feff}').lines().enumerate() {
             let directive = line.trim_start().strip_prefix('#').filter(|_| !in_comment).map(str::trim);
+            let directive = directive.unwrap_or_default();
             in_comment = ends_in_comment(line, in_comment);
             let included =
-                directive.and_then(|rest| rest.strip_prefix("include")?.split(['"', '<', '>']).nth(1));
+                directive.strip_prefix("include").and_then(|rest| rest.split(['"', '<', '>']).nth(1));
             // An include that is not found stays, for the compiler to report unless an `#if` hides it.
-            if let Some(found) =
-                included.map(|name| self.source.find(name, file.folder.as_ref())).transpose()?.flatten()
-            {
-                self.append(&found)?;
-                let _ = writeln!(
-                    self.text,
-                    "#line {} \"{name}\"{}",
-                    index + 2,
-                    if in_comment { " /*" } else { "" }
-                );
-            } else if directive.is_some_and(|rest| rest.split_whitespace().eq(["pragma", "once"])) {
-                self.once.push(file.text.clone());
-                self.text.push('\n');
-            } else {
-                let _ = writeln!(self.text, "{line}");
+            let found =
+                included.map(|name| self.source.find(name, file.folder.as_ref())).transpose()?.flatten();
+            let says_once = directive
+                .split([' ', '\t', '/'])
+                .filter(|word| !word.is_empty())
+                .take(2)
+                .eq(["pragma", "once"]);
+            if let Some(found) = &found {
+                self.append(found)?;
             }
+            let is_replaced = says_once || found.is_some();
+            let rest = if in_comment { "/*" } else { "" };
+            let _ = writeln!(self.text, "{}", if is_replaced { rest } else { line });
+            is_once |= says_once;
+            // The compiler skips a `#line` in a branch that it does not take, so one follows each branch.
+            is_adrift |= found.is_some() || ["el", "endif"].iter().any(|word| directive.starts_with(word));
+            if is_adrift && !in_comment && !line.trim_end().ends_with('\\') {
+                let _ = writeln!(self.text, "#line {} \"{name}\"", index + 2);
+                is_adrift = false;
+            }
+        }
+        if is_once {
+            self.guard(file, start);
         }
         self.open.pop();
         Ok(())
+    }
+
+    /// Puts an include guard around the text from `start` on, which is `file`'s.
+    fn guard(&mut self, file: &File, start: usize) {
+        let number = self.guarded.iter().position(|text| *text == file.text).unwrap_or_else(|| {
+            self.guarded.push(file.text.clone());
+            self.guarded.len() - 1
+        });
+        self.text
+            .insert_str(start, &format!("#ifndef CLARMOR_ONCE_{number}\n#define CLARMOR_ONCE_{number}\n"));
+        self.text.push_str("#endif\n");
     }
 }
 

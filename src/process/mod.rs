@@ -3,11 +3,13 @@
 mod binding;
 mod chain;
 mod chunked;
+mod host_task;
 mod step;
 
 pub(crate) use binding::{AnyProcess, Binding, Memo};
 pub use chain::Chain;
 pub use chunked::{Chunked, Recipe};
+pub use host_task::HostTask;
 pub use step::Step;
 
 use crate::{Context, DataHandle, Desc, Error, Result};
@@ -155,13 +157,20 @@ impl Context {
     /// descriptions change. A bare process has no place for one, and makes it anew from cached programs
     /// and pooled buffers.
     pub fn run(&mut self, process: &mut impl Process, input: DataHandle) -> Result<DataHandle> {
-        match self.run_many(process, &[input])?[..] {
-            [output] => Ok(output),
-            ref outputs => {
-                outputs.iter().try_for_each(|&output| self.delete(output))?;
-                Err(Error::shape(format!("{} has {} outputs; use `run_many`", process.name(), outputs.len())))
-            }
+        let outputs = self.run_many(process, &[input])?;
+        self.only_output(&outputs, || process.name())
+    }
+
+    pub(crate) fn only_output(
+        &mut self,
+        outputs: &[DataHandle],
+        name: impl FnOnce() -> String,
+    ) -> Result<DataHandle> {
+        if let [output] = outputs {
+            return Ok(*output);
         }
+        outputs.iter().try_for_each(|&output| self.delete(output))?;
+        Err(Error::shape(format!("{} has {} outputs; use `run_many`", name(), outputs.len())))
     }
 
     /// Like [`run`](Self::run), for any number of inputs and outputs.

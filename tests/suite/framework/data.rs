@@ -36,6 +36,9 @@ fn data_crosses_the_bus_only_when_needed() {
 
 #[test]
 fn a_cpu_device_shares_the_hosts_memory() {
+    if clarmor::devices().unwrap().iter().all(|device| device.device_type != clarmor::DeviceType::Cpu) {
+        return skipped("there is no CPU device");
+    }
     let mut app = ClApp::builder().device("cpu".parse().unwrap()).schedule(Schedule::Cpu).build().unwrap();
     let data = ramp(Shape::line(Axis::X, 1000));
     let address = data.values::<f32>().unwrap().as_ptr();
@@ -153,4 +156,43 @@ fn parts_travel_with_their_data() {
     let result = app.take(output).unwrap();
     assert_eq!(result.values::<f32>().unwrap(), [0.0, 6.0]);
     assert_eq!(result.part("mask").unwrap().values::<f32>().unwrap(), [0.0, 1.0, 2.0]);
+}
+
+/// The sizes leave a short last piece, and need more pieces than there are pinned buffers.
+#[test]
+fn large_arrays_and_their_views_cross_the_bus_unharmed() {
+    let mut app = app_with(Schedule::Gpu);
+    for (rows, width, kept) in [(3, 2_400_001, 5..2_300_000), (7001, 1025, 3..1001), (300_000, 3, 1..2)] {
+        let whole = shape([(Axis::Y, rows), (Axis::X, width)]);
+        let (original, numbers) = (ramp(whole.clone()), ramp(whole.clone()));
+        let original = original.view::<f32>().unwrap();
+        let expected = original.slice(clarmor::ndarray::s![.., kept.clone()]).into_dyn();
+        let source = app.add(numbers);
+        let view = app.view(source).unwrap().slice(Axis::X, kept).unwrap();
+        let block = app.alloc(&Desc::new(view.shape().clone(), ElementType::F32)).unwrap();
+        let (target, block) =
+            (app.alloc(&Desc::new(whole, ElementType::F32)).unwrap(), app.view(block).unwrap());
+        let into = app.view(target).unwrap().slice(Axis::X, 0..view.shape().size(Axis::X)).unwrap();
+
+        app.copy(&view, &block).unwrap();
+        app.copy_to_host(&block, &into).unwrap();
+        assert!(app.read_view::<f32>(&into).unwrap() == expected, "gaps on the host");
+        app.write::<f32>(target).unwrap().fill(0.0);
+        let mut unchanged = bind_scale(&mut app, source, source, 1.0).unwrap();
+        app.launch(&mut unchanged).unwrap();
+        app.copy_to_host(&view, &into).unwrap();
+        assert!(app.read_view::<f32>(&into).unwrap() == expected, "gaps on both sides");
+        assert!(app.read::<f32>(source).unwrap() == original, "no gaps");
+    }
+}
+
+#[test]
+fn a_copy_from_unwritten_data_leaves_its_target_alone() {
+    let mut app = app();
+    let original = app.add(ramp(Shape::line(Axis::X, 2)));
+    let (target, desc) = (app.duplicate(original).unwrap(), app.desc(original).unwrap().clone());
+    let blank = app.alloc(&desc).unwrap();
+    let [from, to] = [blank, target].map(|data| app.view(data).unwrap());
+    assert_refused(app.copy(&from, &to), &["nothing has written"]);
+    assert_eq!(values(&mut app, target), [0.0, 1.0]);
 }

@@ -68,3 +68,54 @@ fn the_synchronous_mode_waits_after_each_kernel() {
     let mut kernel = bind_scale(&mut app, data, data, 1.0).unwrap();
     assert!((0..5).all(|_| app.launch(&mut kernel).unwrap().is_done().unwrap()));
 }
+
+#[test]
+fn mapped_data_can_be_passed_twice_and_is_usable_again() {
+    for mut app in apps() {
+        let data = app.add(ramp(Shape::line(Axis::X, 2)));
+        let mut kernel = bind_scale(&mut app, data, data, 2.0).unwrap();
+        for expected in [[2.0, 2.0], [6.0, 4.0], [14.0, 8.0]] {
+            app.write::<f32>(data).unwrap()[0] += 1.0;
+            app.launch(&mut kernel).unwrap();
+            assert_eq!(values(&mut app, data), expected);
+        }
+    }
+}
+
+#[test]
+fn many_launches_on_two_queues_stay_in_order() {
+    let mut app = app();
+    let [a, b] = [(); 2].map(|()| app.add(ramp(Shape::line(Axis::X, 1 << 12))));
+    let mut kernels = [(a, b), (b, a)].map(|(from, to)| bind_scale(&mut app, from, to, -1.0).unwrap());
+    assert_eq!(app.add_queue().unwrap(), 1);
+    assert_refused(app.select_queue(2), &["no queue 2", "has 2"]);
+    for turn in 0..601 {
+        app.select_queue(turn / 3 % 2).unwrap();
+        kernels[turn % 2].set(&app, "factor", Arg::value(if turn % 100 == 0 { 2f32 } else { -1.0 })).unwrap();
+        app.launch(&mut kernels[turn % 2]).unwrap();
+    }
+    assert!(values(&mut app, b).iter().enumerate().all(|(index, &value)| value == 128.0 * index as f32));
+}
+
+#[test]
+fn any_launch_can_be_timed() {
+    let mut app = app();
+    let data = app.add(ramp(Shape::line(Axis::X, 1 << 16)));
+    let mut kernel = bind_scale(&mut app, data, data, 2.0).unwrap();
+    assert!(!app.launch_timed(&mut kernel).unwrap().is_zero());
+    assert_refused(app.launch(&mut kernel).unwrap().duration(), &["kernel `scale` was not timed"]);
+    app.set_profiling(true).unwrap();
+    assert!(!app.launch(&mut kernel).unwrap().duration().unwrap().is_zero());
+    assert_eq!(values(&mut app, data)[1], 8.0);
+}
+
+#[test]
+fn whole_data_in_place_of_a_view_gets_its_own_layout() {
+    let mut app = app();
+    let [long, short] = [8, 2].map(|size| app.add(ramp(Shape::line(Axis::X, size))));
+    let (program, tail) = (program(&mut app), app.view(long).unwrap().slice(Axis::X, 6..8).unwrap());
+    let mut bump = app.bind(&program, "bump", Range::new([2]), [Arg::read_write(&tail)]).unwrap();
+    bump.set(&app, "data", Arg::read_write(short)).unwrap();
+    app.launch(&mut bump).unwrap();
+    assert_eq!(values(&mut app, short), [100.0, 101.0]);
+}

@@ -1,9 +1,15 @@
+mod app;
 mod cache;
 mod data;
 mod devices;
+mod images;
 mod launch;
 mod process;
 mod profile;
+mod ranges;
+mod raw;
+mod source;
+mod tasks;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};

@@ -124,3 +124,32 @@ fn the_progress_callback_can_cancel() {
     assert_eq!(app.run(&mut Chunked::new(scale(2.0)), input).unwrap_err().kind(), ErrorKind::Cancelled);
     assert_eq!((app.counts().launches, app.memory_use().in_use), (2, 0));
 }
+
+#[test]
+fn a_step_refuses_an_input_that_has_shrunk_behind_its_back() {
+    let mut app = app();
+    let [input, shorter] = [1000, 2].map(|size| app.add(ramp(Shape::line(Axis::X, size))));
+    let mut step = Step::new(&mut app, scale(2.0), &[input]).unwrap();
+    app.assign(input, shorter).unwrap();
+    assert_refused(step.launch(&mut app), &["(x 1000)", "(x 2)", "rebind"]);
+    step.rebind(&mut app, &[input]).unwrap();
+    step.launch(&mut app).unwrap();
+    assert_eq!(values(&mut app, step.output(0)), [0.0, 2.0]);
+}
+
+#[test]
+fn steps_that_work_in_place_can_feed_each_other() {
+    let mut app = app();
+    let raise = || {
+        clarmor::HostTask::in_place::<f32>("raise", |mut data| {
+            data += 1.0;
+            Ok(())
+        })
+    };
+    let data = app.add(ramp(Shape::line(Axis::X, 1)));
+    let mut first = Step::new(&mut app, raise(), &[data]).unwrap();
+    let second = Step::new(&mut app, raise(), first.outputs()).unwrap();
+    first.rebind(&mut app, second.outputs()).unwrap();
+    first.launch(&mut app).unwrap();
+    assert_eq!(values(&mut app, data), [1.0]);
+}

@@ -1,5 +1,10 @@
 //! The application object.
 
+mod background;
+mod processes;
+
+pub use background::Background;
+pub use processes::ProcessHandle;
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 
@@ -11,6 +16,7 @@ use crate::{Context, DataHandle, DeviceTraits, Limits, PlatformTraits, Result, S
 ///
 /// Most of its methods are those of [`Context`], to which it derefs.
 pub struct ClApp {
+    processes: processes::Processes,
     context: Context,
 }
 
@@ -111,6 +117,7 @@ impl ClAppBuilder {
             OpenDevice::new(info, limits, synchronous)
         };
         let devices = select(&self.platform, &traits)?.into_iter().map(open).collect::<Result<_>>()?;
-        Ok(ClApp { context: Context::new(devices, self.cache.unwrap_or_else(DiskCache::from_env)) })
+        let context = Context::new(devices, self.cache.unwrap_or_else(DiskCache::from_env));
+        Ok(ClApp { processes: processes::Processes::default(), context })
     }
 }
