@@ -200,9 +200,10 @@ impl Phantom {
         if self.slices > 1 {
             (sizes[2], voxel[2]) = (self.slices, STACK * FIELD_OF_VIEW / self.slices as f64);
         }
+        let geometry = Geometry::centred([0.0; 3], Geometry::unoriented(voxel).steps(), sizes);
+        let frame_time = (self.frames > 1).then(|| 1.0 / self.frames as f64);
         let mut meta = Meta::default();
-        meta.geometry = Some(Geometry::centred([0.0; 3], Geometry::unoriented(voxel).steps(), sizes));
-        meta.frame_time = (self.frames > 1).then(|| 1.0 / self.frames as f64);
+        (meta.geometry, meta.frame_time) = (Some(geometry), frame_time);
         meta
     }
 
