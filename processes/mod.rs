@@ -2,6 +2,7 @@
 
 pub mod array;
 pub mod fourier;
+pub mod imaging;
 pub mod mri;
 mod routine;
 pub mod solve;
@@ -15,6 +16,8 @@ pub fn registry() -> Registry {
     let folders: &[fn(Registry) -> Registry] = &[
         // One line for each folder.
         fourier::register,
+        array::register,
+        imaging::register,
         mri::register,
     ];
     folders.iter().fold(Registry::new(), |registry, register| register(registry))

@@ -72,7 +72,6 @@ impl Formula {
         let span = if is_cpu(cx) { CPU_SPAN } else { lanes };
 
         let source = Source::new("elementwise.cl", include_str!("../../kernels/array/elementwise.cl"))
-            .header("formulas.h", include_str!("../../kernels/array/formulas.h"))
             .element("A_TYPE", a)
             .element("B_TYPE", b)
             .element("OUT_TYPE", out)

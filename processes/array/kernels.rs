@@ -1,29 +1,42 @@
 //! The plan that most of these processes share.
 
-use clarmor::Schedule;
 use clarmor::prelude::*;
+use clarmor::{Schedule, Value};
 
 /// The plan of an array or image process: kernels that are launched in turn.
 #[derive(Debug, Default)]
 pub struct Kernels {
-    kernels: Vec<BoundKernel>,
+    /// Rows of kernels, each with the number of times that it runs.
+    stages: Vec<(Vec<BoundKernel>, usize)>,
     /// The input and output of a process that has nothing to do.
     passed_on: Option<(DataHandle, DataHandle)>,
 }
 
 impl Kernels {
+    pub(crate) fn of(kernels: impl Into<Vec<BoundKernel>>) -> Self {
+        Self { stages: vec![(kernels.into(), 1)], passed_on: None }
+    }
+
     /// The plan that gives the output the input's values, with no copy.
     pub(crate) fn passing_on(ports: &Ports) -> Self {
-        Self { kernels: Vec::new(), passed_on: Some((ports.input(0), ports.output(0))) }
+        Self { stages: Vec::new(), passed_on: Some((ports.input(0), ports.output(0))) }
+    }
+
+    pub(crate) fn push(&mut self, kernel: BoundKernel) {
+        self.repeat([kernel], 1);
+    }
+
+    pub(crate) fn repeat(&mut self, kernels: impl Into<Vec<BoundKernel>>, times: usize) {
+        self.stages.push((kernels.into(), times));
     }
 
     pub(crate) fn launch(&mut self, cx: &mut Context) -> Result<()> {
-        self.kernels.iter_mut().try_for_each(|kernel| cx.launch(kernel).map(drop))?;
+        for (kernels, times) in &mut self.stages {
+            for _ in 0..*times {
+                kernels.iter_mut().try_for_each(|kernel| cx.launch(kernel).map(drop))?;
+            }
+        }
         self.passed_on.map_or(Ok(()), |(input, output)| cx.assign_values(output, input))
-    }
-
-    pub(crate) fn of(kernels: impl IntoIterator<Item = BoundKernel>) -> Self {
-        Self { kernels: kernels.into_iter().collect(), passed_on: None }
     }
 }
 
@@ -46,6 +59,14 @@ pub(crate) fn long(value: usize) -> Arg {
     Arg::value(value as i64)
 }
 
+/// Sizes or strides, as a `long2` or `long4`.
+pub(crate) fn longs<const N: usize>(values: [usize; N]) -> Arg
+where
+    [i64; N]: Value,
+{
+    Arg::value(values.map(|value| value as i64))
+}
+
 /// The elements in a pack of `pack.h`: a register's worth on a CPU, 16 bytes of the widest type on a GPU.
 pub(super) fn lanes(cx: &Context, elements: &[ElementType]) -> usize {
     let widest = elements.iter().map(|element| element.bytes()).max().unwrap_or(4);
@@ -57,10 +78,11 @@ pub(super) fn lanes(cx: &Context, elements: &[ElementType]) -> usize {
     }
 }
 
-/// `source` with what `pack.h` and `operand.h` need.
+/// `source` with `pack.h`, the headers that build on it, and what they need.
 pub(super) fn with_packs(source: Source, work: ElementType, lanes: usize) -> Source {
     quiet(source)
         .header("pack.h", include_str!("../../kernels/array/pack.h"))
+        .header("formulas.h", include_str!("../../kernels/array/formulas.h"))
         .header("operand.h", include_str!("../../kernels/array/operand.h"))
         .element("WORK", work.real())
         .define("WORK_BYTES", work.real().bytes())

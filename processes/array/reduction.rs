@@ -17,7 +17,7 @@ const GPU_PACKS: usize = 16;
 
 /// Each is also the way to combine its own partial results. The numbers are those of `reduce.cl`.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Reduction {
+pub(super) enum Reduction {
     Sum = 0,
     Norm = 1,
     Min = 2,
@@ -35,7 +35,7 @@ struct Pass {
 }
 
 impl Reduction {
-    pub(crate) fn result(self, element: ElementType) -> ElementType {
+    pub(super) fn result(self, element: ElementType) -> ElementType {
         match self {
             Self::Sum if element.is_integer() && element != ElementType::U64 => ElementType::I64,
             Self::Sum | Self::Min | Self::Max => element,
@@ -44,7 +44,7 @@ impl Reduction {
     }
 
     /// The kernels that reduce `input` over the axes that `output` lacks.
-    pub(crate) fn bind(
+    pub(super) fn bind(
         self,
         cx: &mut Context,
         input: DataHandle,

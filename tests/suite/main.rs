@@ -4,6 +4,7 @@ mod array;
 mod cli;
 mod fourier;
 mod framework;
+mod imaging;
 mod mri;
 mod pipeline;
 mod registry;

@@ -1,4 +1,5 @@
 mod elementwise;
+mod matrix_product;
 mod moving;
 mod reduce;
 
