@@ -29,7 +29,8 @@ const BYTES: usize = 200_000_000;
 const COILS: usize = 16;
 
 fn random(cx: &mut Context, shape: &Shape) -> Result<DataHandle> {
-    let (mut data, mut rng) = (Data::zeros(shape.clone(), ElementType::Complex64)?, rand_pcg::Pcg64Mcg::seed_from_u64(0));
+    let (mut data, mut rng) =
+        (Data::zeros(shape.clone(), ElementType::Complex64)?, rand_pcg::Pcg64Mcg::seed_from_u64(0));
     data.values_mut()?.fill_with(|| Complex32::new(rng.random(), rng.random()));
     Ok(cx.add(data))
 }
@@ -52,7 +53,8 @@ fn time(cx: &mut Context, mut routine: Routine) -> Result<f64> {
 fn copy_rate(cx: &mut Context) -> Result<f64> {
     let text = "kernel void copy(global const float4* a, global float4* b) { b[get_global_id(0)] = a[get_global_id(0)]; }";
     let (program, shape) = (cx.build(&Source::new("copy.cl", text))?, Shape::line(Axis::X, 1 << 25));
-    let args = [Arg::read(random(cx, &shape)?), Arg::write(cx.alloc(&Desc::new(shape, ElementType::Complex64))?)];
+    let args =
+        [Arg::read(random(cx, &shape)?), Arg::write(cx.alloc(&Desc::new(shape, ElementType::Complex64))?)];
     let copy = cx.bind(&program, "copy", Range::new([1 << 24]).padded(), args)?;
     Ok((16u64 << 25) as f64 / time(cx, copy.into())?)
 }
@@ -61,7 +63,8 @@ fn copy_rate(cx: &mut Context) -> Result<f64> {
 fn measure(cx: &mut Context, case: &str) -> Result<(f64, usize, usize)> {
     let unknown = || Error::parameter(format!("`{case}` is no case such as fft:320x320 or sense:368x640"));
     let (kind, sizes) = case.split_once(':').ok_or_else(unknown)?;
-    let sizes = sizes.rsplit('x').map(str::parse).collect::<Result<Vec<usize>, _>>().map_err(|_| unknown())?;
+    let sizes =
+        sizes.rsplit('x').map(str::parse).collect::<Result<Vec<usize>, _>>().map_err(|_| unknown())?;
     let space = Shape::new(Axis::SPACE.into_iter().zip(sizes))?.standard();
     let batch = |shape: Shape| shape.with(Axis::Slice, BYTES.div_ceil(8 * shape.count()));
     let shape = batch(if kind == "sense" { space.with(Axis::Coil, COILS) } else { space });
@@ -89,7 +92,10 @@ fn main() -> Result<()> {
     for case in if asked.is_empty() { CASES.map(str::to_owned).to_vec() } else { asked } {
         let ((seconds, points, bytes), _) = app.scoped(|cx| measure(cx, &case))?;
         let (each, share) = (1e12 * seconds / points as f64, 100.0 * bytes as f64 / seconds / copy);
-        println!("{case:16} {:9.3} ms {each:8.1} ps a point, its least bytes at {share:3.0} % of the copy", 1e3 * seconds);
+        println!(
+            "{case:16} {:9.3} ms {each:8.1} ps a point, its least bytes at {share:3.0} % of the copy",
+            1e3 * seconds
+        );
     }
     Ok(())
 }

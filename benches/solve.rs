@@ -41,6 +41,11 @@ fn main() -> Result<()> {
     let (error, norm) = pairs.fold((0.0, 0.0), |(error, norm), (ours, truth)| {
         (error + f64::from((ours - truth).norm_sqr()), norm + f64::from(truth.norm_sqr()))
     });
-    println!("clarmor sense2d on {}: {:.4} s on the device, NRMSE {:.4}", app.device(), times[3], (error / norm).sqrt());
+    println!(
+        "clarmor sense2d on {}: {:.4} s on the device, NRMSE {:.4}",
+        app.device(),
+        times[3],
+        (error / norm).sqrt()
+    );
     Ok(())
 }

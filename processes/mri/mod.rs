@@ -1,22 +1,28 @@
 //! Magnetic resonance imaging: from raw k-space to coil maps and images.
 
+mod combine;
 mod dense;
 mod encoding;
 mod espirit;
+mod image_grid;
 mod kinds;
 mod kspace;
 mod phantom;
 mod prepare;
+mod recon;
 mod sense;
 mod survey;
 mod whitener;
 
+pub use combine::CombineCoils;
 pub use encoding::CartesianEncoding;
 pub use espirit::Espirit;
+pub use image_grid::ToImageGrid;
 pub use phantom::Phantom;
 pub use prepare::{Prepare, UnwhitenedMaps, WHITENER};
+pub use recon::{Method, Recon, ScanFiles};
 pub use sense::Sense;
-pub use survey::Survey;
+pub use survey::{Survey, Surveyed};
 
 use clarmor::registry::Registry;
 

@@ -8,6 +8,7 @@ mod globals;
 mod outputs;
 mod phantom;
 mod processes;
+mod recon;
 mod run;
 mod steps;
 
@@ -31,6 +32,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Recon(recon::Recon),
     Run(run::Run),
     Processes(processes::Processes),
     Compare(compare::Compare),
@@ -41,6 +43,7 @@ enum Command {
 impl Command {
     fn run(self, globals: &Globals, registry: Registry) -> Outcome {
         match self {
+            Self::Recon(command) => command.run(globals),
             Self::Run(command) => command.run(globals, &globals.registry(registry)?),
             Self::Processes(command) => command.run(&globals.registry(registry)?),
             Self::Compare(command) => command.run(globals),

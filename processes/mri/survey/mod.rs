@@ -1,12 +1,18 @@
 //! What k-space itself says about how to reconstruct it.
 
+mod group;
 mod noise;
+mod process;
 mod sampling;
 
 use clarmor::ndarray::Array1;
 use clarmor::num_complex::Complex32;
 use clarmor::{Axis, Data, Error, Result, part};
 use rayon::prelude::*;
+
+use group::Group;
+pub use process::Surveyed;
+pub(super) use process::{survey, with_levels};
 
 use super::dense::widen;
 use super::kspace::{self, Block, Kspace, coordinates};
@@ -50,6 +56,10 @@ impl Survey {
     /// # Errors
     /// K-space is all zeros, it or one of its parts holds a NaN or an infinity, or a part does not fit.
     pub fn of(data: &Data) -> Result<Self> {
+        Self::of_group(Group::Owned(data))
+    }
+
+    fn of_group(data: Group) -> Result<Self> {
         kspace::check(data.desc())?;
         Whitener::check(data.desc())?;
         let bare = Kspace { shape: data.shape(), values: data.values()?, mask: None };
@@ -66,7 +76,7 @@ impl Survey {
         let has_signal = check_signal(&energy)?;
 
         let mask = match data.part(part::MASK) {
-            Some(mask) => mask.try_clone()?,
+            Some(mask) => Data::from_slice(mask.shape().clone(), mask.values::<f32>()?)?,
             None => sampling::mask(data.shape(), filled, &has_signal)?,
         };
         let density = sampling::density(&mask)?;
@@ -139,7 +149,7 @@ impl Survey {
     }
 }
 
-fn require_finite(data: &Data, what: &str) -> Result<()> {
+fn require_finite(data: Group, what: &str) -> Result<()> {
     let values = data.values::<Complex32>().map_err(|error| error.within(what))?;
     let is_finite =
         |span: &[Complex32]| span.iter().fold(true, |all, v| all & v.re.is_finite() & v.im.is_finite());
@@ -197,7 +207,7 @@ fn whitening_gain(kspace: Kspace, slice: usize, whitener: &Whitener) -> f64 {
 }
 
 /// The typical squared norm of a slice's first set of maps, once whitened.
-fn map_power(maps: &Data, slice: usize, whitener: Option<&Whitener>) -> Result<f64> {
+fn map_power(maps: Group, slice: usize, whitener: Option<&Whitener>) -> Result<f64> {
     const VOXELS: usize = 509;
     let (shape, values) = (maps.shape(), maps.values::<Complex32>()?);
     let coils = shape.size(Axis::Coil);

@@ -1,0 +1,85 @@
+//! The files of one scan.
+
+use std::path::{Path, PathBuf};
+
+use clarmor::io::{Expect, LoadOptions};
+use clarmor::prelude::*;
+
+/// K-space and the files that go with it, read into the one group that [`Recon`](super::Recon) takes.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ScanFiles {
+    kspace: PathBuf,
+    maps: Option<PathBuf>,
+    trajectory: Option<PathBuf>,
+    weights: Option<PathBuf>,
+    options: LoadOptions,
+}
+
+impl ScanFiles {
+    /// A raw file, or an array of k-space.
+    pub fn new(kspace: impl Into<PathBuf>) -> Self {
+        Self {
+            kspace: kspace.into(),
+            maps: None,
+            trajectory: None,
+            weights: None,
+            options: LoadOptions::new(),
+        }
+    }
+
+    /// Coil maps in the scan's own coils, to use instead of estimated ones.
+    pub fn maps(self, path: impl Into<PathBuf>) -> Self {
+        Self { maps: Some(path.into()), ..self }
+    }
+
+    /// The trajectory of non-Cartesian k-space.
+    pub fn trajectory(self, path: impl Into<PathBuf>) -> Self {
+        Self { trajectory: Some(path.into()), ..self }
+    }
+
+    /// Density weights for non-Cartesian k-space.
+    pub fn weights(self, path: impl Into<PathBuf>) -> Self {
+        Self { weights: Some(path.into()), ..self }
+    }
+
+    /// How to read the k-space: the names of its axes, and its Fourier sign.
+    pub fn options(self, options: LoadOptions) -> Self {
+        Self { options, ..self }
+    }
+
+    /// All files that [`load`](Self::load) reads.
+    pub fn paths(&self) -> Vec<&Path> {
+        let companions = [&self.maps, &self.trajectory, &self.weights].into_iter().flatten();
+        [&self.kspace].into_iter().chain(companions).map(PathBuf::as_path).collect()
+    }
+
+    /// Reads the files.
+    pub fn load(&self) -> Result<Data> {
+        let read = |path, expect| self.options.clone().expect(expect).load(path);
+        let expect = if self.trajectory.is_some() { Expect::NonCartesianKSpace } else { Expect::KSpace };
+        let mut scan = read(&self.kspace, expect)?;
+        if !scan.element().is_complex() {
+            let message = format!(
+                "{} holds {}, but k-space is complex; is it an image already?",
+                self.kspace.display(),
+                scan.desc()
+            );
+            return Err(Error::shape(message));
+        }
+        let shape = scan.shape().clone();
+        if let Some(path) = &self.maps {
+            scan = scan.with_part(
+                part::MAPS,
+                read(path, Expect::CoilMaps(shape.clone()))?.converted::<Complex32>()?,
+            );
+        }
+        if let Some(path) = &self.trajectory {
+            scan = scan.with_part(part::TRAJECTORY, read(path, Expect::Trajectory(shape.clone()))?);
+        }
+        if let Some(path) = &self.weights {
+            scan = scan.with_part("weights", read(path, Expect::Weights(shape))?);
+        }
+        scan.converted::<Complex32>()
+    }
+}

@@ -1,0 +1,152 @@
+//! The whole reconstruction: from raw k-space to one image for each slice and frame.
+
+mod cartesian;
+mod files;
+mod method;
+mod per_image;
+
+use clarmor::Chunked;
+use clarmor::prelude::*;
+
+pub use files::ScanFiles;
+pub use method::Method;
+
+use super::{Sense, Survey, ToImageGrid};
+use crate::processes::array::{Convert, RootSumOfSquares};
+use crate::processes::solve::Solver;
+use per_image::PerImage;
+
+/// Reconstructs a scan, choosing from the data whatever is not set, and logs its choices.
+///
+/// The input is complex k-space in the standard layout, as [`ScanFiles`] reads it, with any of the
+/// [parts](part). The output is a complex image, with its geometry if the scan had one.
+///
+/// ```
+/// use clarmor::prelude::*;
+/// use clarmor::processes::mri::{Phantom, Recon};
+///
+/// let mut app = ClApp::builder().build()?;
+/// let scan = app.add(Phantom::new([64, 64, 1]).acceleration([2, 1]).kspace()?);
+/// let image = app.run(&mut Recon::default(), scan)?;
+/// assert_eq!(app.shape(image)?.space(), [64, 64, 1]);
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Recon {
+    method: Method,
+    l2: Option<f32>,
+    solver: Solver,
+    iterations: Option<usize>,
+    map_sets: Option<usize>,
+    keeps_maps: bool,
+}
+
+impl Recon {
+    /// Picks the method.
+    pub fn method(self, method: Method) -> Self {
+        Self { method, ..self }
+    }
+
+    /// Sets the ℓ2 weight.
+    pub fn l2(self, weight: f32) -> Self {
+        Self { l2: Some(weight), ..self }
+    }
+
+    /// Picks the solver.
+    pub fn solver(self, solver: Solver) -> Self {
+        Self { solver, ..self }
+    }
+
+    /// Takes exactly this many steps, instead of stopping at convergence.
+    pub fn iterations(self, count: usize) -> Self {
+        Self { iterations: Some(count), ..self }
+    }
+
+    /// Sets the number of map sets to estimate. By default it is two where the object folds over, else one.
+    pub fn map_sets(self, sets: usize) -> Self {
+        Self { map_sets: Some(sets), ..self }
+    }
+
+    /// Gives the image a [`MAPS`](part::MAPS) part: the maps that were used, in the scan's own coils.
+    pub fn keep_maps(self, keeps_maps: bool) -> Self {
+        Self { keeps_maps, ..self }
+    }
+
+    /// Whether any setting is one that only an iterative solve has.
+    fn asks_for_a_solve(&self) -> bool {
+        self.l2.is_some() || self.iterations.is_some() || self.solver != Solver::Auto
+    }
+
+    /// The solve with this recipe's settings, for k-space that has its maps and levels.
+    fn sense(&self) -> Chunked<Sense> {
+        let sense = self.l2.into_iter().fold(Sense::default().solver(self.solver), Sense::l2);
+        Chunked::new(self.iterations.into_iter().fold(sense, Sense::iterations))
+    }
+
+    /// Logs the weights that [`Self::sense`] will use, in the form in which they can be given.
+    fn log_weights(&self, survey: &Survey) {
+        if self.l2.is_none() {
+            let (least, most) =
+                survey.l2_weight().iter().fold((f64::MAX, 0f64), |(a, b), &w| (a.min(w), b.max(w)));
+            let range = if least < most { format!(" to {most:.2e}, by slice") } else { String::new() };
+            log::info!("the weight, from the noise level: l2={least:.2e}{range}");
+        }
+    }
+
+    /// Ends every method: from images on the encoded grid, perhaps several for each slice and frame, to the result.
+    fn finish(&self, cx: &mut Context, images: DataHandle) -> Result<DataHandle> {
+        let mut steps = Chain::new().then(ToImageGrid::default());
+        if cx.shape(images)?.size(Axis::MapSet) > 1 {
+            log::info!("the map sets are combined by root sum of squares, which has no phase");
+            steps =
+                steps.then(RootSumOfSquares::over(Axis::MapSet)).then(Convert::to(ElementType::Complex64));
+        }
+        advance(cx, PerImage::chunked(steps), images)
+    }
+}
+
+/// Runs a step, and deletes its input to make room.
+fn advance(cx: &mut Context, mut process: impl Process, input: DataHandle) -> Result<DataHandle> {
+    let output = cx.run(&mut process, input)?;
+    cx.delete(input).map(|()| output)
+}
+
+impl Process for Recon {
+    type Plan = Ports;
+
+    fn describe(&self, inputs: &[Desc]) -> Result<Outputs> {
+        let [scan] = expect_inputs(inputs)?;
+        if !scan.element().is_complex() {
+            return Err(Error::shape(format!(
+                "k-space is complex, but this is {scan}; is it an image already?"
+            )));
+        }
+        let has_maps = scan.require::<Complex32>()?.part(part::MAPS).is_some();
+        let conflict = match self.method {
+            Method::Rss if self.asks_for_a_solve() => {
+                "the method rss solves nothing, so it takes no regulariser, solver or iterations"
+            }
+            Method::Rss if self.keeps_maps || self.map_sets.is_some() => "the method rss uses no coil maps",
+            _ if has_maps && self.map_sets.is_some() => {
+                "the number of map sets is for estimated maps, but maps were given"
+            }
+            _ if self.iterations == Some(0) => "the number of iterations must be at least 1",
+            _ => return Ok(Outputs::DataDependent(1)),
+        };
+        Err(Error::parameter(conflict))
+    }
+
+    fn init(&self, _: &mut Context, ports: &Ports) -> Result<Ports> {
+        Ok(ports.clone())
+    }
+
+    fn launch(&self, cx: &mut Context, ports: &mut Ports) -> Result<()> {
+        let scan = ports.input(0);
+        if cx.desc(scan)?.part(part::TRAJECTORY).is_some() {
+            return Err(Error::unsupported("this scan is not Cartesian"));
+        }
+        let image = cartesian::reconstruct(self, cx, scan)?;
+        cx.assign(ports.output(0), image)
+    }
+}
