@@ -1,8 +1,9 @@
-//! The calibration processes as kinds in the registry.
+//! The processes on k-space as kinds in the registry.
 
+use clarmor::Error;
 use clarmor::registry::{Registry, Signature};
 
-use super::{Espirit, Prepare, UnwhitenedMaps};
+use super::{CompressCoils, Espirit, Grappa, PartialFourier, Prepare, UnwhitenedMaps};
 
 pub(super) fn register(registry: Registry) -> Registry {
     let prepare =
@@ -34,7 +35,34 @@ pub(super) fn register(registry: Registry) -> Registry {
                     crop: settings.optional("crop")?,
                 })
             });
+    let grappa = Signature::new("grappa", "Fills the gaps of regularly undersampled k-space")
+        .parameter(
+            "regularisation",
+            Grappa::default().regularisation,
+            "A factor on the regularisation, which follows the noise",
+        )
+        .creates(|settings| Ok(Grappa::default().regularisation(settings.get("regularisation")?)));
+    let partial = Signature::new("partial-fourier", "Fills the missing side of k-space, and keeps the phase")
+        .parameter("iterations", PartialFourier::default().iterations, "The number of iterations")
+        .creates(|settings| Ok(PartialFourier::default().iterations(settings.get("iterations")?)));
+    let compress =
+        Signature::new("compress-coils", "Mixes the coils into fewer that keep most of the signal")
+            .optional::<usize>("coils", "The number of coils to keep")
+            .optional::<f32>(
+                "energy",
+                "The share of the signal's energy to keep instead; 0.99 if neither is given",
+            )
+            .creates(|settings| match (settings.optional("coils")?, settings.optional("energy")?) {
+                (Some(_), Some(_)) => {
+                    Err(Error::parameter("`coils` and `energy` exclude each other; give one"))
+                }
+                (Some(coils), None) => Ok(CompressCoils::to(coils)),
+                (None, energy) => Ok(energy.map_or_else(CompressCoils::default, CompressCoils::keeping)),
+            });
     registry
+        .with(compress)
+        .with(grappa)
+        .with(partial)
         .with(prepare.creates(|_| Ok(Prepare::default())))
         .with(espirit)
         .with(unwhitened.creates(|_| Ok(UnwhitenedMaps::default())))

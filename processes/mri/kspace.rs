@@ -25,6 +25,20 @@ pub(super) fn check(desc: &Desc) -> Result<()> {
     Ok(())
 }
 
+/// Checks that the calibration scan of `kspace`, if it has one, is Cartesian k-space that fits it.
+pub(super) fn check_calibration(kspace: &Desc) -> Result<()> {
+    let Some(scan) = kspace.part(part::CALIBRATION) else { return Ok(()) };
+    check(scan).map_err(|error| error.within("the calibration scan"))?;
+    let (own, shape) = (scan.shape(), kspace.shape());
+    if own.size(Axis::Coil) != shape.size(Axis::Coil)
+        || ![1, shape.size(Axis::Slice)].contains(&own.size(Axis::Slice))
+    {
+        let message = format!("the calibration scan, {own}, needs the coils and slices of k-space, {shape}");
+        return Err(Error::shape(message));
+    }
+    Ok(())
+}
+
 /// The axes that tell the pictures of one slice apart: echoes, sets, frames and the like.
 pub(super) fn frame_axes(shape: &Shape) -> Shape {
     shape.filter(|axis| axis > Axis::Coil && axis != Axis::Slice)

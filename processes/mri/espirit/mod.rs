@@ -13,7 +13,8 @@ use rayon::prelude::*;
 
 use super::kspace::{self, Block, Kspace};
 use model::Model;
-use region::{FEWEST_LINES, Region};
+use region::FEWEST_LINES;
+pub(super) use region::{Region, dimensions};
 use voxels::{Norm, Search, Voxels};
 
 const MOST_SETS: usize = 4;
@@ -94,16 +95,7 @@ impl Process for Espirit {
         kspace::check(input)?;
         let shape = input.shape();
         let coils = shape.size(Axis::Coil);
-        if let Some(scan) = input.part(part::CALIBRATION) {
-            kspace::check(scan).map_err(|error| error.within("the calibration scan"))?;
-            let own = scan.shape();
-            if own.size(Axis::Coil) != coils || ![1, shape.size(Axis::Slice)].contains(&own.size(Axis::Slice))
-            {
-                let message =
-                    format!("the calibration scan, {own}, needs the coils and slices of k-space, {shape}");
-                return Err(Error::shape(message));
-            }
-        }
+        kspace::check_calibration(input)?;
         let refuse = |problem: String| Err(Error::parameter(format!("ESPIRiT {problem}")));
         let most = coils.min(MOST_SETS);
         if let Some(sets) = self.sets.filter(|sets| !(1..=most).contains(sets)) {
@@ -169,7 +161,7 @@ impl Espirit {
                 "the centre of k-space is all zeros, so there is no calibration region; supply coil maps (--maps) or a scan with calibration lines",
             ));
         };
-        log::info!("estimating coil maps from {} central samples", region::dimensions(first.size, size));
+        log::info!("estimating coil maps from {} central samples", dimensions(first.size, size));
         let fit = |region: &Option<Region>| Model::fit(region.as_ref()?, size, self.threshold);
         let models: Vec<_> = regions.par_iter().map(fit).collect();
         if models.iter().all(Option::is_none) {
@@ -249,7 +241,7 @@ fn maps_shape(kspace: &Shape, slices: usize, sets: usize) -> Shape {
 }
 
 /// The central `lines` of an array along each spatial axis, on the host.
-fn read_centre(cx: &mut Context, data: DataHandle, lines: usize) -> Result<Data> {
+pub(super) fn read_centre(cx: &mut Context, data: DataHandle, lines: usize) -> Result<Data> {
     let mut view = cx.view(data)?;
     let Block { start, size } = Block::central(view.shape().space(), lines);
     for (index, axis) in Axis::SPACE.into_iter().enumerate() {

@@ -15,7 +15,7 @@ pub(super) const FEWEST_LINES: usize = 6;
 const ENOUGH_LINES: usize = 16;
 
 /// The calibration data of one slice.
-pub(super) struct Region {
+pub(in crate::processes::mri) struct Region {
     /// The number of samples along x, y and z.
     pub size: [usize; 3],
     /// (coil, sample), scaled so that the largest magnitude is 1.
@@ -27,7 +27,11 @@ impl Region {
     /// A slice with no signal has none.
     ///
     /// Echoes and sets differ in phase and would cancel in an average, so the first that suffices is taken.
-    pub(super) fn find(kspace: Kspace, slice: usize, grid: [usize; 3]) -> Result<Option<Self>> {
+    pub(in crate::processes::mri) fn find(
+        kspace: Kspace,
+        slice: usize,
+        grid: [usize; 3],
+    ) -> Result<Option<Self>> {
         let window = Block::whole(kspace.shape.space());
         let has_signal =
             |picture: &Picture| window.points().any(|point| picture.at(point).any(|v| v != Complex32::ZERO));
@@ -78,7 +82,7 @@ impl Region {
 }
 
 /// `size` as "24 x 12", without the axes along which the image's `grid` is flat.
-pub(super) fn dimensions(size: [usize; 3], grid: [usize; 3]) -> String {
+pub(in crate::processes::mri) fn dimensions(size: [usize; 3], grid: [usize; 3]) -> String {
     let axes = (0..3).filter(|&axis| grid[axis] > 1);
     axes.map(|axis| size[axis].to_string()).collect::<Vec<_>>().join(" x ")
 }

@@ -1,6 +1,6 @@
 //! From k-space as the scanner wrote it to k-space as reconstructions want it.
 
-mod mix_coils;
+pub(super) mod mix_coils;
 mod oversampling;
 mod whiten;
 
@@ -8,7 +8,7 @@ use clarmor::prelude::*;
 
 use oversampling::RemoveOversampling;
 pub(super) use oversampling::readout_length;
-use whiten::Whiten;
+pub(super) use whiten::Whiten;
 pub use whiten::{UnwhitenedMaps, WHITENER};
 
 /// Removes readout oversampling and whitens the noise. Data that needs neither is passed on with no copy.

@@ -4,14 +4,15 @@ use clarmor::ndarray::Array2;
 use clarmor::prelude::*;
 
 use super::{arrays, mix_coils, pass_on_calibration_mask};
-use crate::processes::mri::dense::{inverse, narrow, widen};
+use crate::processes::mri::compress::{COMPRESSION, expanded_shape};
+use crate::processes::mri::dense::{inverse, narrow};
 use crate::processes::mri::whitener::Whitener;
 
 /// The part in which [`Prepare`](super::Prepare) leaves the matrix that took the file's coils to the present
 /// ones: complex, with the present coils along `coil` and the file's along `component`.
 pub const WHITENER: &str = "whitener";
 
-pub(super) struct Whiten;
+pub(in crate::processes::mri) struct Whiten;
 
 /// What the processes that mix coils keep between launches. With no kernels they pass their data on.
 pub struct MixPlan {
@@ -66,7 +67,8 @@ impl Process for Whiten {
     }
 }
 
-/// Takes the [maps](part::MAPS) of prepared k-space back to the file's own coils: S = W⁻¹·S'.
+/// Takes the [maps](part::MAPS) of prepared k-space back to the file's own coils: S = W⁻¹·S', or S = W⁻¹·Aᴴ·S'
+/// after [`CompressCoils`](crate::processes::mri::CompressCoils) with the matrix A.
 ///
 /// The output is the maps alone. Given with the raw k-space, they become S' again in
 /// [`Prepare`](super::Prepare), and so give the same image.
@@ -81,18 +83,26 @@ impl Process for UnwhitenedMaps {
         let [input] = expect_inputs(inputs)?;
         let missing = || Error::shape(format!("the data, {input}, has no coil maps; estimate them first"));
         let maps = input.part(part::MAPS).ok_or_else(missing)?.require::<Complex32>()?;
-        let expected = mix_coils::matrix_desc(maps.shape().size(Axis::Coil))?;
+        let mut shape = maps.shape().clone();
+        if let Some(matrix) = input.part(COMPRESSION) {
+            shape = expanded_shape(&shape, matrix)?;
+        }
+        let expected = mix_coils::matrix_desc(shape.size(Axis::Coil))?;
         if let Some(whitener) = input.part(WHITENER).filter(|&whitener| *whitener != expected) {
             return Err(Error::shape(format!("the maps, {maps}, do not fit the whitener, {whitener}")));
         }
-        Ok(maps.clone().into())
+        Ok(maps.clone().with_shape(shape).into())
     }
 
     fn init(&self, cx: &mut Context, ports: &Ports) -> Result<MixPlan> {
-        let Some(whitener) = cx.desc(ports.input(0))?.part(WHITENER).cloned() else {
+        let input = cx.desc(ports.input(0))?;
+        let Some(forward) = input.part(COMPRESSION).or(input.part(WHITENER)).map(Desc::shape) else {
             return Ok(MixPlan::passing_on(ports));
         };
-        let (matrix, maps) = (cx.alloc(&whitener)?, cx.part(ports.input(0), part::MAPS)?);
+        let (present, own) = (forward.size(Axis::Coil), forward.size(Axis::Component));
+        let backward =
+            Desc::new(forward.with(Axis::Coil, own).with(Axis::Component, present), ElementType::Complex64);
+        let (matrix, maps) = (cx.alloc(&backward)?, cx.part(ports.input(0), part::MAPS)?);
         let kernels = vec![mix_coils::bind(cx, matrix, maps, ports.output(0))?];
         Ok(MixPlan { ports: ports.clone(), matrix: Some(matrix), kernels })
     }
@@ -101,13 +111,15 @@ impl Process for UnwhitenedMaps {
         let Some(matrix) = *matrix else {
             return cx.assign(ports.output(0), cx.part(ports.input(0), part::MAPS)?);
         };
-        let whitener = cx.read(cx.part(ports.input(0), WHITENER)?)?;
-        let coils = whitener.shape()[0];
-        let inverse = inverse(&Array2::from_shape_fn((coils, coils), |(a, b)| widen(whitener[[a, b]])))
-            .ok_or_else(|| {
-                Error::data("the whitener is singular, so maps cannot be taken back to the file's coils")
-            })?;
-        cx.write(matrix)?.assign(&inverse.mapv(narrow));
+        let identity = Array2::eye(cx.shape(matrix)?.size(Axis::Coil));
+        let whitener = mix_coils::read(cx, ports.input(0), WHITENER)?.and_then(|mut only| only.pop());
+        let inverse = inverse(whitener.as_ref().unwrap_or(&identity)).ok_or_else(|| {
+            Error::data("the whitener is singular, so maps cannot be taken back to the file's coils")
+        })?;
+        let compression = mix_coils::read(cx, ports.input(0), COMPRESSION)?.unwrap_or_else(|| vec![identity]);
+        let backward =
+            compression.iter().flat_map(|matrix| inverse.dot(&matrix.t().mapv(|value| value.conj())));
+        cx.write(matrix)?.iter_mut().zip(backward).for_each(|(entry, value)| *entry = narrow(value));
         kernels.iter_mut().try_for_each(|kernel| cx.launch(kernel).map(drop))
     }
 }

@@ -18,6 +18,7 @@ use super::dense::widen;
 use super::kspace::{self, Block, Kspace, coordinates};
 use super::prepare::readout_length;
 use super::whitener::Whitener;
+pub(super) use {noise::estimate as estimate_noise, sampling::mask as compact_mask};
 
 /// Wiener's weight σ²/P suits an image whose power P is spread evenly over k-space. Real images keep most of
 /// it in the centre, while noise is amplified further out, so the best weight is 2 to 16 times larger.

@@ -27,7 +27,7 @@ const WIDEST_STEP: usize = 4;
 type Place = (usize, [usize; 3]);
 
 /// The standard deviation of a complex sample of one slice, from the coils that are listed.
-pub(super) fn estimate(kspace: Kspace, slice: usize, coils: &[usize]) -> f64 {
+pub(in crate::processes::mri) fn estimate(kspace: Kspace, slice: usize, coils: &[usize]) -> f64 {
     let pictures: Vec<Picture> = (0..kspace.frames()).map(|frame| kspace.picture(slice, frame)).collect();
     let size = kspace.shape.space();
     let axis = size.iter().position(|&size| size > 1).unwrap_or(0);

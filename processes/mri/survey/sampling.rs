@@ -49,7 +49,11 @@ fn mark(values: &[Complex32], filled: &mut [bool]) -> f64 {
 /// The mask of [`scan`]'s flags, with only the axes along which they vary.
 ///
 /// An empty slice gives zeros under any mask, so it takes another's and does not make the mask vary.
-pub(super) fn mask(kspace: &Shape, mut filled: Vec<bool>, has_signal: &[bool]) -> Result<Data> {
+pub(in crate::processes::mri) fn mask(
+    kspace: &Shape,
+    mut filled: Vec<bool>,
+    has_signal: &[bool],
+) -> Result<Data> {
     let length = filled.len() / has_signal.len();
     let model = has_signal.iter().position(|&signal| signal).unwrap_or(0);
     for slice in (0..has_signal.len()).filter(|&slice| !has_signal[slice]) {
