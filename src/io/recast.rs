@@ -10,7 +10,7 @@ use crate::{Data, Element, ElementType, Result, Shape};
 
 pub(super) enum Recast<'a> {
     Borrowed(&'a Data),
-    Owned(Data),
+    Owned(Box<Data>),
 }
 
 impl<'a> Recast<'a> {
@@ -19,7 +19,7 @@ impl<'a> Recast<'a> {
         if data.shape().squeezed() == layout.squeezed() {
             return Ok(Self::Borrowed(data));
         }
-        Ok(Self::Owned(data.try_clone()?.permuted(layout.clone())?))
+        Ok(data.try_clone()?.permuted(layout.clone())?.into())
     }
 
     /// One part of `data`, or with none, all of it.
@@ -36,14 +36,14 @@ impl<'a> Recast<'a> {
             .par_iter_mut()
             .zip(complex()?.values()?)
             .for_each(|(to, &from)| *to = take(from));
-        Ok(Self::Owned(real))
+        Ok(real.into())
     }
 
     pub(super) fn converted<T: Element>(self) -> Result<Self> {
         match self {
             _ if self.element() == T::TYPE => Ok(self),
-            Self::Borrowed(data) => data.try_clone()?.converted::<T>().map(Self::Owned),
-            Self::Owned(data) => data.converted::<T>().map(Self::Owned),
+            Self::Borrowed(data) => data.try_clone()?.converted::<T>().map(Self::from),
+            Self::Owned(data) => data.converted::<T>().map(Self::from),
         }
     }
 }
@@ -56,5 +56,11 @@ impl Deref for Recast<'_> {
             Self::Borrowed(data) => data,
             Self::Owned(data) => data,
         }
+    }
+}
+
+impl From<Data> for Recast<'_> {
+    fn from(data: Data) -> Self {
+        Self::Owned(Box::new(data))
     }
 }

@@ -5,6 +5,7 @@ mod cli;
 mod fourier;
 mod framework;
 mod imaging;
+mod io;
 mod mri;
 mod pipeline;
 mod registry;

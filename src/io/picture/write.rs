@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 use image::codecs::jpeg::JpegEncoder;
-use image::{DynamicImage, ImageBuffer, ImageError, ImageFormat};
+use image::{ColorType, DynamicImage, ImageBuffer, ImageError, ImageFormat};
 
 use super::montage::montage;
 use crate::io::ComplexPart;
@@ -29,7 +29,7 @@ pub(in crate::io) fn write(
     let data = Recast::part(data, shown)?;
     let pixels = match pixel_layout(&data) {
         Some(layout) => Recast::new(&data, &layout)?,
-        None => Recast::Owned(montage(&data, shown)?),
+        None => montage(&data, shown)?.into(),
     };
     let too_large =
         || Error::shape(format!("{} cannot hold a picture of {}", path.display(), pixels.shape()));
@@ -41,6 +41,13 @@ pub(in crate::io) fn write(
                 let plain: DynamicImage =
                     if has_colour { picture.to_rgb8().into() } else { picture.to_luma8().into() };
                 plain.write_with_encoder(JpegEncoder::new_with_quality(file, JPEG_QUALITY))
+            }
+            // The encoder has no grey with alpha.
+            ImageFormat::Tiff if picture.color() == ColorType::La8 => {
+                picture.to_rgba8().write_to(file, format)
+            }
+            ImageFormat::Tiff if picture.color() == ColorType::La16 => {
+                picture.to_rgba16().write_to(file, format)
             }
             _ => picture.write_to(file, format),
         };
@@ -68,7 +75,7 @@ fn picture(pixels: &Data) -> Option<DynamicImage> {
         pixels: &Data,
     ) -> Option<ImageBuffer<P, Vec<P::Subpixel>>> {
         let [width, height] = [Axis::X, Axis::Y].map(|axis| pixels.shape().size(axis).try_into().ok());
-        ImageBuffer::from_raw(width?, height?, pixels.values().ok()?.to_vec())
+        ImageBuffer::from_raw(width?, height?, Vec::from(pixels.values().ok()?))
     }
 
     match (pixels.element(), pixels.shape().size(Axis::Component)) {

@@ -1,6 +1,5 @@
 //! Readouts become the lines of Cartesian k-space, and a mask that says which were measured.
 
-use std::array::from_fn;
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -31,7 +30,10 @@ struct Line<'a, P> {
 pub(super) fn assemble<P: Payload>(scan: &Scan<P>) -> Result<Data> {
     let grid = Grid::new(scan.encoding, scan.image.iter().map(|readout| &readout.head))?;
     let mut data = gather(scan, &scan.image, &grid, &scan.frames)?;
-    warn_if_off_centre(&data)?;
+    if let Some(peak) = stray_peak(&data)? {
+        let centre = grid.sizes.map(|size| size / 2);
+        log::warn!("the signal peaks at {peak:?} of k-space, far from its declared centre at {centre:?}");
+    }
     data.meta_mut().geometry = scan.stack.geometry(grid.sizes, grid.voxel_size());
     data.meta_mut().acquisition = Some(grid.acquisition(scan.encoding));
     if scan.calibration.is_empty() {
@@ -161,8 +163,10 @@ fn warn_if_user_counters_are_merged<P>(lines: &[Line<P>]) {
     }
 }
 
+/// The strongest sample of the first frame, if it is far from the centre.
+///
 /// A wrong centre leaves a phase ramp on the image, and misleads calibration and partial Fourier.
-fn warn_if_off_centre(data: &Data) -> Result<()> {
+pub(super) fn stray_peak(data: &Data) -> Result<Option<[usize; 3]>> {
     const COILS_TO_ASK: usize = 4;
     let sizes @ [nx, ny, nz] = data.shape().space();
     let values =
@@ -171,9 +175,6 @@ fn warn_if_off_centre(data: &Data) -> Result<()> {
         if value.norm_sqr() > best.1 { (index, value.norm_sqr()) } else { best }
     });
     let peak = [strongest.0 % nx, strongest.0 / nx % ny, strongest.0 / (nx * ny) % nz];
-    let centre: [usize; 3] = from_fn(|axis| sizes[axis] / 2);
-    if strongest.1 > 0.0 && (0..3).any(|axis| peak[axis].abs_diff(centre[axis]) > (sizes[axis] / 8).max(3)) {
-        log::warn!("the signal peaks at {peak:?} of k-space, far from its declared centre at {centre:?}");
-    }
-    Ok(())
+    let is_far = |axis: usize| peak[axis].abs_diff(sizes[axis] / 2) > (sizes[axis] / 8).max(3);
+    Ok((strongest.1 > 0.0 && (0..3).any(is_far)).then_some(peak))
 }

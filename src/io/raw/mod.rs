@@ -9,6 +9,8 @@ mod readout;
 mod shots;
 mod split;
 mod stack;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use assembler::Assembler;
 pub(crate) use header::{CalibrationMode, Encoding, Header, Space, Trajectory};
