@@ -79,6 +79,8 @@ impl Error {
 
     /// "`path` `problem`", as in "scan.cfl is truncated: ...".
     pub(crate) fn format(path: &Path, problem: impl fmt::Display) -> Self {
+        // The problem may quote the file, and must stay one line.
+        let problem = problem.to_string().replace(char::is_control, " ");
         Self::new(ErrorKind::Format, format!("{} {problem}", path.display()))
     }
 

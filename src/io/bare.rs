@@ -57,6 +57,7 @@ impl BareArray {
                 let array = evident::Evidence {
                     sizes: &self.sizes,
                     x_is_last: self.listing != Listing::Matlab,
+                    is_complex: self.values.element().is_complex(),
                     own: self.axes.as_deref(),
                     given: options.axes.as_deref(),
                 };

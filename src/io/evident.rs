@@ -14,6 +14,7 @@ pub(super) struct Evidence<'a> {
     pub sizes: &'a [usize],
     /// Whether custom lists this format's axes as (..., y, x).
     pub x_is_last: bool,
+    pub is_complex: bool,
     /// The format's own names.
     pub own: Option<&'a [Axis]>,
     /// The names that the user gave to the k-space that this array accompanies.
@@ -141,9 +142,10 @@ impl Evidence<'_> {
         let given = self.turned(self.given.unwrap_or_default().to_vec());
         let order = Vec::from_iter(given.into_iter().chain(kspace.axes().rev()));
         let sizes = self.long_sizes();
-        // Where a size of 2 or 3 could be the components or frames, it is the components.
-        let mut places = [0, sizes.len().saturating_sub(1), 2].map(Some).into_iter().chain([None]);
-        places.find_map(|components_at| {
+        // A size of 2 or 3 may be components or frames. Complex values need no components, and real ones do.
+        let mut places = [Some(0), Some(sizes.len().saturating_sub(1)), Some(2), None];
+        places.rotate_right(self.is_complex.into());
+        places.into_iter().find_map(|components_at| {
             let mut axes = Vec::new();
             for (place, &size) in sizes.iter().enumerate() {
                 let matched =

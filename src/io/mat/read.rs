@@ -44,8 +44,13 @@ fn evident<'a>(entries: &'a [Entry], options: &LoadOptions) -> Option<&'a Entry>
     let only = |candidates: Vec<&'a Entry>| candidates.first().copied().filter(|_| candidates.len() == 1);
     let numeric = || entries.iter().filter(|entry| entry.element.is_ok());
     let reading = |entry: &Entry| {
-        let evidence =
-            Evidence { sizes: &entry.sizes, x_is_last: false, own: None, given: options.axes.as_deref() };
+        let evidence = Evidence {
+            sizes: &entry.sizes,
+            x_is_last: false,
+            is_complex: entry.is_complex,
+            own: None,
+            given: options.axes.as_deref(),
+        };
         evidence.read_as(&options.expect).ok()
     };
     // Beside its trajectory, k-space has one more axis: the coils.
