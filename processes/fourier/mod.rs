@@ -8,6 +8,7 @@ mod butterfly;
 mod chirp;
 mod fft;
 mod kinds;
+mod nufft;
 mod pass;
 mod radices;
 mod schedule;
@@ -15,4 +16,6 @@ mod transform;
 
 pub use fft::Fft;
 pub(super) use kinds::register;
+pub(crate) use nufft::Sampling;
+pub use nufft::{DensityWeights, Nufft, NufftOperator};
 pub use transform::{Factor, Transform};

@@ -1,2 +1,3 @@
 mod fft;
+mod nufft;
 mod transform;

@@ -1,0 +1,186 @@
+//! The kernels between samples and an oversampled grid: the host's side of `kernels/fourier/nufft.h`.
+
+use clarmor::prelude::*;
+use clarmor::{Program, Schedule};
+
+use super::sampling::{Sampling, offset};
+use super::sort::Tables;
+use super::window::Window;
+use crate::processes::Routine;
+
+pub(super) struct Gridder {
+    /// The grids of all images.
+    pub(super) grid: DataHandle,
+    /// The samples of all images, sorted and packed.
+    pub(super) packs: DataHandle,
+    sampling: Sampling,
+    size: [usize; 3],
+    /// The cells of a work item, in the CPU schedule.
+    tile: Option<[usize; 3]>,
+    program: Program,
+    tables: Tables,
+    planes: DataHandle,
+}
+
+impl Gridder {
+    /// For the grid that `window` needs for images of `sizes`. It spans one period of k-space, whatever those are.
+    pub(super) fn new(
+        cx: &mut Context,
+        sampling: &Sampling,
+        window: Window,
+        sizes: &[usize],
+    ) -> Result<Self> {
+        let cells = Vec::from_iter(sizes.iter().map(|&size| window.cells(size)));
+        let lanes = sampling.lanes();
+        // With its margins, a tile stays within 384 KiB of stack.
+        let tile = (cx.limits().schedule == Schedule::Cpu).then_some(match (sizes.len(), lanes) {
+            (2, _) => [32, 32, 1],
+            (_, 1) => [32, 16, 16],
+            _ => [16, 8, 8],
+        });
+        let source = match tile {
+            Some([x, y, z]) => {
+                Source::new("nufft_cpu.cl", include_str!("../../../kernels/fourier/nufft_cpu.cl"))
+                    .define("TILE_X", x)
+                    .define("TILE_Y", y)
+                    .define("TILE_Z", z)
+            }
+            None => Source::new("nufft_gpu.cl", include_str!("../../../kernels/fourier/nufft_gpu.cl")),
+        };
+        let series: String = window.series().iter().rev().map(|term| format!("X({term:.8e}f) ")).collect();
+        let source = source
+            .and("nufft_samples.cl", include_str!("../../../kernels/fourier/nufft_samples.cl"))
+            .header("nufft.h", include_str!("../../../kernels/fourier/nufft.h"))
+            .define("RANK", sizes.len())
+            .define("WIDTH", window.width)
+            .define("LANES", lanes)
+            .define("PACK", format!("float{}", 2 * lanes))
+            .define("SERIES(X)", series);
+
+        let planes = planes(sampling);
+        let packs = Shape::line(Axis::Sample, planes.len() * sampling.points.count());
+        let grid = sampling.stacked(&cells);
+        Ok(Self {
+            size: grid.space(),
+            grid: cx.alloc(&Desc::new(grid, ElementType::Complex64))?,
+            packs: cx.alloc(&Desc::new(packs, ElementType::Complex64))?,
+            sampling: sampling.clone(),
+            tile,
+            program: cx.build(&source)?,
+            tables: Tables::alloc(cx, sampling, &cells, window.width)?,
+            planes: cx.add(Data::from_array([Axis::Sample], &planes)?),
+        })
+    }
+
+    /// The bytes of the tables, of the packs and of the grid that [`new`](Self::new) would take.
+    pub(super) fn bytes(sampling: &Sampling, window: Window, sizes: &[usize]) -> [usize; 3] {
+        let cells = sizes.iter().map(|&size| window.cells(size)).product();
+        let packs = sampling.frames.count() * sampling.blocks() * sampling.lanes() * sampling.points.count();
+        let grid = sampling.stack.count() * cells;
+        [Tables::bytes(sampling, cells), packs * size_of::<Complex32>(), grid * size_of::<Complex32>()]
+    }
+
+    /// The set-up that all its kernels need.
+    pub(super) fn sort(&self, trajectory: DataHandle, weights: Option<DataHandle>) -> Routine {
+        let tables = self.tables.clone();
+        Routine::from_fn(move |cx| tables.fill(cx, trajectory, weights)).into_setup()
+    }
+
+    pub(super) fn tables(&self) -> [DataHandle; 4] {
+        self.tables.handles()
+    }
+
+    /// The cells of one grid.
+    pub(super) fn cells(&self) -> usize {
+        self.size.iter().product()
+    }
+
+    /// From the packs to the grid.
+    pub(super) fn spread(&self, cx: &mut Context) -> Result<BoundKernel> {
+        let [x, y, z] = self.size;
+        let range = self.tiles().unwrap_or_else(|| self.padded(cx, &[x, y * z]));
+        self.bind_gridding(cx, "spread", range, [Arg::read(self.packs), Arg::write(self.grid)])
+    }
+
+    /// From the grid to `packs`.
+    pub(super) fn interpolate(&self, cx: &mut Context, packs: DataHandle) -> Result<BoundKernel> {
+        let range = self.tiles().unwrap_or_else(|| self.padded(cx, &[self.sampling.points.count()]));
+        self.bind_gridding(cx, "interpolate", range, [Arg::read(self.grid), Arg::write(packs)])
+    }
+
+    /// One of the kernels that reorder samples, with the arguments that follow its tables.
+    pub(super) fn reorder(&self, cx: &mut Context, kernel: &str, data: &[Arg]) -> Result<BoundKernel> {
+        let tables = [self.tables.ranks, self.tables.gains, self.planes].map(Arg::read);
+        let range = self.padded(cx, &[self.sampling.points.count()]);
+        cx.bind(&self.program, kernel, range, [&tables[..], &self.counts(), data].concat())
+    }
+
+    /// One of the kernels that treat `count` elements alike.
+    pub(super) fn each(
+        &self,
+        cx: &mut Context,
+        kernel: &str,
+        count: usize,
+        data: &[Arg],
+    ) -> Result<BoundKernel> {
+        let args = [data, &[Arg::value(count as u64)]].concat();
+        cx.bind(&self.program, kernel, Range::new([count]).padded(), args)
+    }
+
+    fn bind_gridding(
+        &self,
+        cx: &mut Context,
+        kernel: &str,
+        range: Range,
+        data: [Arg; 2],
+    ) -> Result<BoundKernel> {
+        let tables = [self.tables.places, self.tables.starts, self.planes].map(Arg::read);
+        let [x, y, z] = self.size.map(|size| size as i32);
+        cx.bind(
+            &self.program,
+            kernel,
+            range,
+            [&tables[..], &[Arg::value([x, y, z, 1])], &self.counts(), &data].concat(),
+        )
+    }
+
+    fn counts(&self) -> [Arg; 2] {
+        [self.sampling.points.count(), self.sampling.blocks()].map(|count| Arg::value(count as u32))
+    }
+
+    fn all_blocks(&self) -> usize {
+        self.sampling.frames.count() * self.sampling.blocks()
+    }
+
+    fn tiles(&self) -> Option<Range> {
+        let count = self.tile?.iter().zip(self.size).map(|(&tile, size)| size.div_ceil(tile)).product();
+        Some(Range::groups([count, self.all_blocks()], [1, 1]))
+    }
+
+    /// At least these items for each block. The blocks are exact, so kernels need not test them.
+    fn padded(&self, cx: &Context, items: &[usize]) -> Range {
+        let group = cx.limits().group_size.min(128);
+        let local =
+            if items.len() == 1 { vec![group, 1] } else { vec![group.min(16), group.div_ceil(16), 1] };
+        Range::new([items, &[self.all_blocks()]].concat()).local(local).padded()
+    }
+}
+
+/// The image in each lane of each block of each frame.
+fn planes(sampling: &Sampling) -> Vec<u32> {
+    let Sampling { stack, frames, .. } = sampling;
+    let channels = &stack.filter(|axis| frames.position(axis).is_none());
+    let of_frame = |frame| {
+        let lanes = (0..sampling.blocks() * sampling.lanes()).map(|lane| lane.min(channels.count() - 1));
+        lanes.map(move |channel| (offset(frames, frame, stack) + offset(channels, channel, stack)) as u32)
+    };
+    (0..frames.count()).flat_map(of_frame).collect()
+}
+
+/// Leaves `arrays` to the pool now, and whenever the routine is launched, so that all operators of a solve share them.
+pub(super) fn release(cx: &mut Context, arrays: &[DataHandle]) -> Result<Routine> {
+    let arrays = arrays.to_vec();
+    let release = move |cx: &mut Context| arrays.iter().try_for_each(|&array| cx.discard(array));
+    release(cx)?;
+    Ok(Routine::from_fn(release))
+}
