@@ -12,6 +12,9 @@ use super::status::While;
 use super::{Buffer, Command, Event, OpenDevice, Sampler, WaitList, opencl_error_name};
 use crate::{Error, ErrorKind, Result};
 
+/// PoCL's macros put this before whatever is called like a built-in function, such as a parameter `step`.
+const RENAMED: &str = "_cl_";
+
 /// A kernel's declaration. Drivers tell it only for programs built from source, so the cache keeps it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Signature {
@@ -50,11 +53,17 @@ impl Binary {
         let id = device.info.native.id();
         let mut native =
             Program::create_from_source(&device.context, text).during(format_args!("loading {name}"))?;
-        if let Err(code) = native.build(&[id], &format!("-cl-kernel-arg-info {options}")) {
+        // PoCL counts its warnings on stderr, which is the application's.
+        let warns = log::log_enabled!(log::Level::Debug) || options.contains("-Werror");
+        let quiet = if warns { "" } else { "-w " };
+        if let Err(code) = native.build(&[id], &format!("-cl-kernel-arg-info {quiet}{options}")) {
             let (log, code) = (native.get_build_log(id).unwrap_or_default(), opencl_error_name(code.0));
             let message =
                 format!("{name} does not build for {} ({code}):\n{}", device.info.name, log.trim_end());
             return Err(Error::new(ErrorKind::Build, message));
+        }
+        if let Some(log) = native.get_build_log(id).ok().filter(|log| !log.trim().is_empty()) {
+            log::debug!("the compiler says of {name}:\n{}", log.trim_end());
         }
         let names = native.kernel_names().split(';').filter(|name| !name.is_empty());
         let signatures = names.map(|kernel| signature(&native, kernel)).collect::<Result<Vec<_>, _>>();
@@ -89,8 +98,9 @@ impl Binary {
 
     pub(crate) fn kernel(&self, device: &OpenDevice, signature: &Signature) -> Result<NativeKernel> {
         let label = Command::Kernel(signature.name.as_str().into());
-        let native =
-            Kernel::create(&self.native, &signature.name).during(format_args!("creating {label}"))?;
+        let native = Kernel::create(&self.native, &signature.name)
+            .or_else(|_| Kernel::create(&self.native, &format!("{RENAMED}{}", signature.name)))
+            .during(format_args!("creating {label}"))?;
         let id = device.info.native.id();
         let query = || {
             let required = native.get_compile_work_group_size(id)?;
@@ -133,14 +143,18 @@ fn signature(program: &Program, name: &str) -> opencl3::Result<Signature> {
             _ => Space::Private,
         };
         Ok(Parameter {
-            name: kernel.get_arg_name(index)?,
+            name: as_written(&kernel.get_arg_name(index)?),
             type_name,
             space,
             is_const: kernel.get_arg_type_qualifier(index)? & u64::from(cl::CL_KERNEL_ARG_TYPE_CONST) != 0,
         })
     };
     let parameters = (0..kernel.num_args()?).map(parameter).collect::<opencl3::Result<_>>()?;
-    Ok(Signature { name: name.to_owned(), parameters })
+    Ok(Signature { name: as_written(name), parameters })
+}
+
+fn as_written(name: &str) -> String {
+    name.strip_prefix(RENAMED).unwrap_or(name).to_owned()
 }
 
 /// What the compiler made of one kernel.

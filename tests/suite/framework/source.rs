@@ -120,3 +120,16 @@ fn one_kernel_serves_every_element_type() {
         false => assert_refused(app.build(&source(ElementType::F64)), &["no double precision"]),
     }
 }
+
+#[test]
+fn names_of_built_in_functions_stay_as_they_were_written() {
+    let mut app = app();
+    let program =
+        app.build(&Source::new("names.cl", "kernel void give(global int* out, int step) { *out = step; }"));
+    let out = app.alloc(&Desc::new(Shape::line(Axis::X, 1), ElementType::I32)).unwrap();
+    let mut kernel =
+        app.bind(&program.unwrap(), "give", Range::task(), [Arg::write(out), Arg::value(1)]).unwrap();
+    kernel.set(&app, "step", Arg::value(7)).unwrap();
+    app.launch(&mut kernel).unwrap();
+    assert_eq!(app.read::<i32>(out).unwrap()[0], 7);
+}
