@@ -47,3 +47,8 @@ pub mod prelude {
     pub use crate::{ClApp, Context, DeviceTraits, Error, PlatformTraits, Result};
     pub use num_complex::Complex32;
 }
+
+/// The manual's code, which runs with the doctests.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../docs/writing-a-process.md"), include_str!("../docs/devices.md"))]
+mod manual {}

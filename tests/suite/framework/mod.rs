@@ -2,6 +2,7 @@ mod app;
 mod cache;
 mod data;
 mod devices;
+mod example;
 mod images;
 mod launch;
 mod process;
