@@ -1,20 +1,17 @@
 //! Magnetic resonance imaging: from raw k-space to coil maps and images.
 
 mod combine;
-mod dense;
-mod encoding;
-mod espirit;
-mod image_grid;
 mod compress;
 mod dense;
 mod encoding;
 mod espirit;
 mod grappa;
+mod image_grid;
 mod kinds;
 mod kspace;
+mod noncartesian;
 mod partial_fourier;
 mod pattern;
-mod noncartesian;
 mod phantom;
 mod prepare;
 mod recon;
@@ -23,15 +20,13 @@ mod survey;
 mod whitener;
 
 pub use combine::CombineCoils;
-pub use encoding::CartesianEncoding;
-pub use espirit::Espirit;
-pub use image_grid::ToImageGrid;
 pub use compress::{COMPRESSION, CompressCoils};
 pub use encoding::CartesianEncoding;
 pub use espirit::Espirit;
 pub use grappa::Grappa;
-pub use partial_fourier::PartialFourier;
+pub use image_grid::ToImageGrid;
 pub use noncartesian::NonCartesianEncoding;
+pub use partial_fourier::PartialFourier;
 pub use phantom::Phantom;
 pub use prepare::{Prepare, UnwhitenedMaps, WHITENER};
 pub use recon::{Method, Recon, ScanFiles};
