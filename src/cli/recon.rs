@@ -8,7 +8,7 @@ use super::failure::Outcome;
 use super::globals::Globals;
 use super::outputs;
 use crate::io::{self, ComplexPart, FourierSign, SaveOptions};
-use crate::processes::mri::{self, Method, ScanFiles};
+use crate::processes::mri::{self, Method, ScanFiles, TrajectoryUnit};
 use crate::processes::solve::Solver;
 use crate::{Error, Process, Result, part};
 
@@ -48,6 +48,34 @@ pub(super) struct Recon {
     /// The sign in exp(±2πi k·x) of the file's k-space; auto is positive for Siemens
     #[arg(long, default_value = "auto", value_name = "auto|negative|positive")]
     fourier_sign: FourierSign,
+    #[command(flatten)]
+    noncartesian: NonCartesian,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Non-Cartesian scans")]
+struct NonCartesian {
+    /// The trajectory, as real vectors or as kx + i·ky
+    #[arg(long, value_name = "FILE")]
+    traj: Option<PathBuf>,
+    /// The trajectory's unit; a CFL file's is fov
+    #[arg(long, value_name = "fov|pixel|radian|per-metre")]
+    traj_unit: Option<TrajectoryUnit>,
+    /// The field of view in millimetres, such as 240 or 240x180
+    #[arg(long, value_delimiter = 'x', allow_negative_numbers = true, value_name = "MM")]
+    fov: Vec<f64>,
+    /// The image size, such as 256 or 256x256
+    #[arg(long, value_delimiter = 'x', value_name = "SIZES")]
+    matrix: Vec<usize>,
+    /// Density weights to use instead of computed ones
+    #[arg(long, value_name = "FILE")]
+    weights: Option<PathBuf>,
+    /// Estimates and corrects the gradient delays of a radial scan
+    #[arg(long)]
+    correct_delays: bool,
+    /// Bins golden-angle spokes into frames of this many
+    #[arg(long, value_name = "N")]
+    spokes_per_frame: Option<usize>,
 }
 
 impl Recon {
@@ -70,6 +98,8 @@ impl Recon {
     fn files(&self, globals: &Globals) -> ScanFiles {
         let files =
             ScanFiles::new(&self.input).options(globals.load_options().fourier_sign(self.fourier_sign));
+        let files = self.noncartesian.traj.iter().fold(files, ScanFiles::trajectory);
+        let files = self.noncartesian.weights.iter().fold(files, ScanFiles::weights);
         self.maps.iter().fold(files, ScanFiles::maps)
     }
 
@@ -82,6 +112,11 @@ impl Recon {
                 .and_then(|w| w.parse().ok())
                 .ok_or_else(|| Error::parameter("use l2=W"))?);
         }
+        let NonCartesian { traj_unit, fov, matrix, correct_delays, spokes_per_frame, .. } =
+            &self.noncartesian;
+        let recon = recon.fov(fov.clone()).matrix(matrix.clone()).correct_delays(*correct_delays);
+        let recon = traj_unit.iter().copied().fold(recon, mri::Recon::trajectory_unit);
+        let recon = spokes_per_frame.iter().copied().fold(recon, mri::Recon::spokes_per_frame);
         let recon = self.iters.into_iter().fold(recon, mri::Recon::iterations);
         Ok(self.map_sets.into_iter().fold(recon, mri::Recon::map_sets))
     }

@@ -24,7 +24,7 @@ pub(super) fn reconstruct(recon: &Recon, cx: &mut Context, scan: DataHandle) -> 
     let kspace = with_maps(recon, cx, kspace, &survey)?;
     let maps = recon.keeps_maps.then(|| cx.run(&mut UnwhitenedMaps::default(), kspace)).transpose()?;
     let images = if solves {
-        recon.log_weights(&survey);
+        recon.log_weights(survey.signal(), survey.noise(), survey.l2_weight());
         advance(cx, recon.sense(), kspace)?
     } else {
         advance(cx, Chunked::new(CombineCoils::default()), kspace)?

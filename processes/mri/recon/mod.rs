@@ -3,6 +3,7 @@
 mod cartesian;
 mod files;
 mod method;
+mod noncartesian;
 mod per_image;
 
 use clarmor::Chunked;
@@ -10,8 +11,9 @@ use clarmor::prelude::*;
 
 pub use files::ScanFiles;
 pub use method::Method;
+pub use noncartesian::TrajectoryUnit;
 
-use super::{Sense, Survey, ToImageGrid};
+use super::{Sense, ToImageGrid};
 use crate::processes::array::{Convert, RootSumOfSquares};
 use crate::processes::solve::Solver;
 use per_image::PerImage;
@@ -40,6 +42,7 @@ pub struct Recon {
     iterations: Option<usize>,
     map_sets: Option<usize>,
     keeps_maps: bool,
+    noncartesian: noncartesian::Settings,
 }
 
 impl Recon {
@@ -73,6 +76,36 @@ impl Recon {
         Self { keeps_maps, ..self }
     }
 
+    /// Sets the unit of the trajectory, where its format does not fix it.
+    pub fn trajectory_unit(mut self, unit: TrajectoryUnit) -> Self {
+        self.noncartesian.trajectory_unit = Some(unit);
+        self
+    }
+
+    /// Sets the field of view of a non-Cartesian scan in millimetres: one size, or one for each axis from x on.
+    pub fn fov(mut self, millimetres: impl Into<Vec<f64>>) -> Self {
+        self.noncartesian.fov = millimetres.into();
+        self
+    }
+
+    /// Sets the image size of a non-Cartesian scan: one size, or one for each axis from x on.
+    pub fn matrix(mut self, sizes: impl Into<Vec<usize>>) -> Self {
+        self.noncartesian.matrix = sizes.into();
+        self
+    }
+
+    /// Estimates the gradient delays of a radial scan from its data, and corrects the trajectory.
+    pub fn correct_delays(mut self, on: bool) -> Self {
+        self.noncartesian.correct_delays = on;
+        self
+    }
+
+    /// Bins the shots of a continuous scan, such as golden-angle spokes, into frames of this many.
+    pub fn spokes_per_frame(mut self, count: usize) -> Self {
+        self.noncartesian.spokes_per_frame = Some(count);
+        self
+    }
+
     /// Whether any setting is one that only an iterative solve has.
     fn asks_for_a_solve(&self) -> bool {
         self.l2.is_some() || self.iterations.is_some() || self.solver != Solver::Auto
@@ -85,10 +118,9 @@ impl Recon {
     }
 
     /// Logs the weights that [`Self::sense`] will use, in the form in which they can be given.
-    fn log_weights(&self, survey: &Survey) {
+    fn log_weights(&self, _signal: &[f64], _noise: &[f64], l2_weight: &[f64]) {
         if self.l2.is_none() {
-            let (least, most) =
-                survey.l2_weight().iter().fold((f64::MAX, 0f64), |(a, b), &w| (a.min(w), b.max(w)));
+            let (least, most) = l2_weight.iter().fold((f64::MAX, 0f64), |(a, b), &w| (a.min(w), b.max(w)));
             let range = if least < most { format!(" to {most:.2e}, by slice") } else { String::new() };
             log::info!("the weight, from the noise level: l2={least:.2e}{range}");
         }
@@ -131,6 +163,9 @@ impl Process for Recon {
             _ if has_maps && self.map_sets.is_some() => {
                 "the number of map sets is for estimated maps, but maps were given"
             }
+            _ if scan.part(part::TRAJECTORY).is_none() && self.noncartesian != Default::default() => {
+                "a trajectory's unit, field of view, matrix, delays or binning is set, but the scan has no trajectory; pass --traj"
+            }
             _ if self.iterations == Some(0) => "the number of iterations must be at least 1",
             _ => return Ok(Outputs::DataDependent(1)),
         };
@@ -143,10 +178,10 @@ impl Process for Recon {
 
     fn launch(&self, cx: &mut Context, ports: &mut Ports) -> Result<()> {
         let scan = ports.input(0);
-        if cx.desc(scan)?.part(part::TRAJECTORY).is_some() {
-            return Err(Error::unsupported("this scan is not Cartesian"));
-        }
-        let image = cartesian::reconstruct(self, cx, scan)?;
+        let image = match cx.desc(scan)?.part(part::TRAJECTORY) {
+            Some(_) => noncartesian::reconstruct(self, cx, scan)?,
+            None => cartesian::reconstruct(self, cx, scan)?,
+        };
         cx.assign(ports.output(0), image)
     }
 }
