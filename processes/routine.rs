@@ -42,6 +42,15 @@ impl Routine {
         Self { is_set_up: false, ..self }
     }
 
+    /// This routine's work `count` times over, with its set-up still done once.
+    #[must_use]
+    pub fn repeated(mut self, count: usize) -> Self {
+        let mut once = std::mem::take(&mut self.work);
+        self.then(Self::from_fn(move |cx| {
+            (0..count).try_for_each(|_| once.iter_mut().try_for_each(|work| work(cx)))
+        }))
+    }
+
     /// Says that the constant data has changed.
     pub fn refresh(&mut self) {
         self.is_set_up = false;

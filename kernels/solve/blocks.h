@@ -7,7 +7,7 @@
 // A sum over a problem takes two kernels. In the first, each group leaves its block's sum in `partials`;
 // in the next, each group adds those up for itself. So no scalar ever visits the host.
 #pragma once
-#include "lanes.h"
+#include "vectors.h"
 
 // ITEMS, a power of two, is 1 in the CPU schedule.
 #define BLOCK_KERNEL kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void
@@ -23,11 +23,6 @@
 #define PUT(array, v) write_float2((array) + i, 1, count, v)
 
 INLINE long block_span(ulong size) { return ((size + get_num_groups(0) - 1) / get_num_groups(0) + 31) / 32 * 32; }
-
-INLINE Lanes scaled(Lanes a, float factor) { return lanes(a.re * factor, a.im * factor); }
-
-// a + factor·b
-INLINE Lanes plus(Lanes a, float factor, Lanes b) { return lanes(a.re + factor * b.re, a.im + factor * b.im); }
 
 // Re(conj(a)·b) in each lane that exists.
 INLINE floatv inner(Lanes a, Lanes b, int count) {

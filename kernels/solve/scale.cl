@@ -23,3 +23,8 @@ BLOCK_KERNEL scale_down(global float2* data, global const float* partials, globa
 BLOCK_KERNEL scale_up(global float2* data, global const float* scales, ulong size) {
     EACH_PACK(size) PUT(data, scaled(GET(data), scales[PROBLEM]));
 }
+
+// Undoes `scale_up`.
+BLOCK_KERNEL scale_back(global float2* data, global const float* scales, ulong size) {
+    EACH_PACK(size) PUT(data, scaled(GET(data), 1.0f / scales[PROBLEM]));
+}

@@ -30,7 +30,7 @@ pub use partial_fourier::PartialFourier;
 pub use phantom::Phantom;
 pub use prepare::{Prepare, UnwhitenedMaps, WHITENER};
 pub use recon::{Method, Recon, ScanFiles, TrajectoryUnit};
-pub use sense::Sense;
+pub use sense::{Regulariser, Sense};
 pub use survey::{Survey, Surveyed};
 
 use clarmor::registry::Registry;

@@ -8,17 +8,17 @@ const MOST_BLOCKS: usize = 1024;
 
 /// The unknowns of a solve, as problems and blocks.
 #[derive(Clone, Debug)]
-pub(super) struct Batch {
+pub(crate) struct Batch {
     /// The shape of all unknowns.
-    pub(super) shape: Shape,
+    pub(crate) shape: Shape,
     /// Its slowest axes, along which problems are independent.
-    pub(super) problems: Shape,
+    pub(crate) problems: Shape,
     blocks: usize,
     items: usize,
 }
 
 impl Batch {
-    pub(super) fn new(cx: &Context, shape: Shape, independent: &[Axis]) -> Result<Self> {
+    pub(crate) fn new(cx: &Context, shape: Shape, independent: &[Axis]) -> Result<Self> {
         let problems = shape.squeezed().filter(|axis| independent.contains(&axis));
         if !shape.squeezed().dims().starts_with(problems.dims()) {
             return Err(Error::shape(format!(
@@ -33,16 +33,25 @@ impl Batch {
         Ok(Self { shape, problems, blocks, items })
     }
 
+    /// The same problems with other unknowns.
+    pub(crate) fn like(&self, cx: &Context, shape: Shape) -> Result<Self> {
+        let other = Self::new(cx, shape, &self.problems.axes().collect::<Vec<_>>())?;
+        if other.problems != self.problems {
+            return Err(Error::shape(format!(
+                "{} lacks the independent axes {}",
+                other.shape, self.problems
+            )));
+        }
+        Ok(other)
+    }
+
     /// Builds kernels that include `blocks.h`.
-    pub(super) fn build(&self, cx: &mut Context, source: Source) -> Result<Program> {
-        let source = source
-            .header("blocks.h", include_str!("../../kernels/solve/blocks.h"))
-            .header("lanes.h", include_str!("../../kernels/fourier/lanes.h"));
-        cx.build(&source.define("ITEMS", self.items))
+    pub(crate) fn build(&self, cx: &mut Context, source: Source) -> Result<Program> {
+        super::build(cx, source.define("ITEMS", self.items))
     }
 
     /// Binds a kernel over all blocks. Its last parameter, the size of a problem, is added to `args`.
-    pub(super) fn bind(
+    pub(crate) fn bind(
         &self,
         cx: &mut Context,
         program: &Program,
@@ -55,17 +64,22 @@ impl Batch {
     }
 
     /// An array like the unknowns.
-    pub(super) fn vector(&self, cx: &mut Context) -> Result<DataHandle> {
+    pub(crate) fn vector(&self, cx: &mut Context) -> Result<DataHandle> {
         cx.alloc(&Desc::new(self.shape.clone(), ElementType::Complex64))
     }
 
+    /// One float for each problem, with the problems' axes.
+    pub(crate) fn each(&self, cx: &mut Context) -> Result<DataHandle> {
+        cx.alloc(&Desc::new(self.problems.clone(), ElementType::F32))
+    }
+
     /// `count` floats for each problem.
-    pub(super) fn scalars(&self, cx: &mut Context, count: usize) -> Result<DataHandle> {
+    pub(crate) fn scalars(&self, cx: &mut Context, count: usize) -> Result<DataHandle> {
         cx.alloc(&Desc::new(Shape::line(Axis::Sample, count * self.problems.count()), ElementType::F32))
     }
 
     /// One float for each block.
-    pub(super) fn partials(&self, cx: &mut Context) -> Result<DataHandle> {
+    pub(crate) fn partials(&self, cx: &mut Context) -> Result<DataHandle> {
         self.scalars(cx, self.blocks)
     }
 }

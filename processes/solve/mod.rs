@@ -1,14 +1,39 @@
 //! Linear inverse problems. Nothing here knows of MRI.
 //!
-//! An [`Operator`] is the model, a [`Problem`] adds the penalties, and a [`Solver`] steps towards the minimum.
-//! All scalars stay on the device, one for each independent problem, so a batch is solved together.
+//! An [`Operator`] is the model, a [`Problem`] adds [penalties](Penalty), each known by its [`Prox`], and a
+//! [`Solver`] steps towards the minimum. All scalars stay on the device, one for each independent problem, so
+//! a batch is solved together.
 
 mod batch;
 mod cg;
+mod fista;
+mod norm;
 mod operator;
+mod penalty;
 mod problem;
+mod prox;
+mod scaling;
+mod setting;
 mod solver;
+mod split;
+mod stop;
 
+use clarmor::Program;
+use clarmor::prelude::*;
+
+pub(crate) use batch::Batch;
 pub use operator::Operator;
+pub use penalty::Penalty;
 pub use problem::{Problem, Weight};
+pub use prox::{LocallyLowRank, Prox, TotalVariation, Wavelet};
 pub use solver::Solver;
+
+/// Builds kernels with this folder's headers on offer.
+fn build(cx: &mut Context, source: Source) -> Result<Program> {
+    let source = source
+        .header("blocks.h", include_str!("../../kernels/solve/blocks.h"))
+        .header("rows.h", include_str!("../../kernels/solve/rows.h"))
+        .header("vectors.h", include_str!("../../kernels/solve/vectors.h"))
+        .header("lanes.h", include_str!("../../kernels/fourier/lanes.h"));
+    cx.build(&source)
+}

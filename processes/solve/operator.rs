@@ -26,4 +26,12 @@ pub trait Operator: Send + Sync {
         let between = cx.alloc(&Desc::new(self.range(), ElementType::Complex64))?;
         Ok(self.forward(cx, x, between)?.then(self.adjoint(cx, between, out)?))
     }
+
+    /// Writes ‖A‖², or a little more, to the `f32` array `out`. Any axes of `out` are the slowest of x, along
+    /// which A couples nothing, and each problem gets its own norm.
+    ///
+    /// This takes 20 steps of power iteration and adds 5 %; override it where a bound is known.
+    fn squared_norm(&self, cx: &mut Context, out: DataHandle) -> Result<Routine> {
+        super::norm::largest_eigenvalue(cx, self, out)
+    }
 }

@@ -1,20 +1,14 @@
-//! minimise ‖A·x − y‖² + λ‖x‖²
+//! minimise ½‖A·x − y‖² + ½λ‖x‖² + Σ w·R(K·x)
 
 use std::sync::Arc;
 
-use clarmor::Progress;
 use clarmor::prelude::*;
 
 use super::batch::Batch;
-use super::solver::{Iteration, System};
-use super::{Operator, Solver};
+use super::solver::System;
+use super::stop::Stop;
+use super::{Operator, Penalty, Solver, scaling};
 use crate::processes::Routine;
-
-/// The host looks at the residuals only this often, since each look drains the queue.
-const STEPS_PER_LOOK: usize = 4;
-
-/// Below this relative residual, single precision has nothing more to give.
-const ROUNDING: f32 = 1e-7;
 
 /// The weight of a penalty.
 #[derive(Clone, Copy, Debug)]
@@ -48,7 +42,7 @@ impl Weight {
     }
 }
 
-/// A regularised least-squares problem, or a batch of them: minimise ‖A·x − y‖² + λ‖x‖².
+/// A regularised least-squares problem, or a batch of them: minimise ½‖A·x − y‖² + ½λ‖x‖² + Σ w·R(K·x).
 ///
 /// Progress goes to [`Context::on_progress`], which can also cancel the solve.
 #[derive(Clone)]
@@ -57,6 +51,8 @@ pub struct Problem {
     operator: Arc<dyn Operator>,
     independent: Vec<Axis>,
     l2: Weight,
+    penalties: Vec<Penalty>,
+    squared_norm: Option<Weight>,
     solver: Solver,
     iterations: Option<usize>,
     tolerance: Option<f32>,
@@ -70,6 +66,8 @@ impl Problem {
             operator,
             independent: Vec::new(),
             l2,
+            penalties: Vec::new(),
+            squared_norm: None,
             solver: Solver::Auto,
             iterations: None,
             tolerance: None,
@@ -87,6 +85,17 @@ impl Problem {
         Self { l2: weight.into(), ..self }
     }
 
+    /// Adds a penalty.
+    pub fn penalty(mut self, penalty: Penalty) -> Self {
+        self.penalties.push(penalty);
+        self
+    }
+
+    /// Gives ‖A‖², or a bound on it, which spares the [estimate](Operator::squared_norm).
+    pub fn squared_norm(self, bound: impl Into<Weight>) -> Self {
+        Self { squared_norm: Some(bound.into()), ..self }
+    }
+
     /// Picks the solver.
     pub fn solver(self, solver: Solver) -> Self {
         Self { solver, ..self }
@@ -98,7 +107,7 @@ impl Problem {
         Self { iterations: Some(count), ..self }
     }
 
-    /// Sets the relative residual that counts as converged.
+    /// Sets the relative residual that counts as converged; each [`Solver`] says what that is.
     pub fn tolerance(self, residual: f32) -> Self {
         Self { tolerance: Some(residual), ..self }
     }
@@ -115,89 +124,27 @@ impl Problem {
                 )));
             }
         }
-        let stop = self.stop()?;
+        let has_operator = self.penalties.iter().any(|penalty| penalty.operator.is_some());
+        let solver = self.solver.resolve(self.penalties.len(), has_operator)?;
+        let stop = Stop::new(solver, self.iterations, self.tolerance)?;
         let batch = Batch::new(cx, self.operator.domain(), &self.independent)?;
-        let (rhs, residuals) = (batch.vector(cx)?, batch.scalars(cx, 1)?);
-        let (scale_down, scale_up) = scaling(cx, &batch, rhs, x)?;
-        let l2 = self.l2.args(cx, &batch)?;
-        let tolerance = stop.tolerance.unwrap_or(ROUNDING);
-        let system = System { operator: self.operator.as_ref(), batch, rhs, x, l2, residuals, tolerance };
-        let mut iteration = self.solver.bind(cx, &system)?;
+        let (rhs, residuals, scales) = (batch.vector(cx)?, batch.each(cx)?, batch.each(cx)?);
+        let (scale_down, scale_up) = scaling::bind(cx, &batch, rhs, x, scales)?;
+        let system = System {
+            operator: self.operator.as_ref(),
+            squared_norm: self.squared_norm,
+            l2: self.l2.args(cx, &batch)?,
+            penalties: &self.penalties,
+            batch,
+            rhs,
+            scales,
+            x,
+            residuals,
+            tolerance: stop.tolerance,
+            most: stop.most,
+        };
+        let mut iteration = solver.bind(cx, &system)?;
         let iterate = Routine::from_fn(move |cx| stop.run(cx, &mut iteration, residuals));
         Ok(self.operator.adjoint(cx, y, rhs)?.then(scale_down).then(iterate).then(scale_up))
-    }
-
-    fn stop(&self) -> Result<Stop> {
-        if self.iterations == Some(0) {
-            return Err(Error::parameter("the number of iterations must be at least 1"));
-        }
-        if let Some(tolerance) = self.tolerance.filter(|tolerance| !(0.0..1.0).contains(tolerance)) {
-            return Err(Error::parameter(format!(
-                "the tolerance must be from 0 to below 1, but is {tolerance}"
-            )));
-        }
-        let (usual, most) = self.solver.stopping();
-        let tolerance = self
-            .tolerance
-            .or(self.iterations.is_none().then_some(usual))
-            .map(|residual| residual.max(ROUNDING));
-        Ok(Stop { tolerance, most: self.iterations.unwrap_or(most) })
-    }
-}
-
-/// The kernels that divide `rhs` by a scale for each problem, and that multiply `x` by it.
-fn scaling(
-    cx: &mut Context,
-    batch: &Batch,
-    rhs: DataHandle,
-    x: DataHandle,
-) -> Result<(Routine, BoundKernel)> {
-    let program = batch.build(cx, Source::new("scale.cl", include_str!("../../kernels/solve/scale.cl")))?;
-    let (partials, scales) = (batch.partials(cx)?, batch.scalars(cx, 1)?);
-    let find = batch.bind(cx, &program, "find_largest", [Arg::read(rhs), Arg::write(partials)])?;
-    let down = batch.bind(
-        cx,
-        &program,
-        "scale_down",
-        [Arg::read_write(rhs), Arg::read(partials), Arg::write(scales)],
-    )?;
-    let up = batch.bind(cx, &program, "scale_up", [Arg::read_write(x), Arg::read(scales)])?;
-    Ok((Routine::from(find).then(down), up))
-}
-
-#[derive(Clone, Copy)]
-struct Stop {
-    tolerance: Option<f32>,
-    most: usize,
-}
-
-impl Stop {
-    fn run(self, cx: &mut Context, iteration: &mut Iteration, residuals: DataHandle) -> Result<()> {
-        iteration.start.launch_afresh(cx)?;
-        iteration.step.refresh();
-        let looks = self.tolerance.is_some() || cx.is_observed();
-        for done in 1..=self.most {
-            iteration.step.launch(cx)?;
-            if !looks || !(done.is_multiple_of(STEPS_PER_LOOK) || done == self.most) {
-                continue;
-            }
-            let residuals = cx.read::<f32>(residuals)?;
-            if !residuals.iter().all(|residual| residual.is_finite()) {
-                return Err(Error::data(
-                    "the solve diverged or met a NaN; check the data, the operator and the weights",
-                ));
-            }
-            let worst = residuals.iter().copied().fold(0.0, f32::max);
-            let is_last = done == self.most || self.tolerance.is_some_and(|tolerance| worst <= tolerance);
-            cx.report(
-                &Progress::new("solving", done, if is_last { done } else { self.most })
-                    .with_residual(worst.into()),
-            )?;
-            if is_last {
-                log::debug!("stopped after {done} iterations at a relative residual of {worst:.1e}");
-                break;
-            }
-        }
-        Ok(())
     }
 }

@@ -1,0 +1,174 @@
+//! SENSE and compressed sensing: minimise ½‖M·F·S·x − y‖² + ½λ‖x‖² + Σ w·R(x) for each slice.
+
+mod gain;
+mod regulariser;
+mod weights;
+
+use clarmor::Recipe;
+use clarmor::prelude::*;
+
+pub use regulariser::Regulariser;
+
+use super::{CartesianEncoding, NonCartesianEncoding};
+use crate::processes::Routine;
+use crate::processes::solve::{Problem, Solver, Weight};
+
+/// The parts of k-space from which [`Sense`] takes its default weights: `f32`, one value for each slice.
+pub(super) const L2_WEIGHT: &str = "l2-weight";
+pub(super) const SIGNAL_LEVEL: &str = "signal-level";
+pub(super) const NOISE_LEVEL: &str = "noise-level";
+
+/// Parallel imaging and compressed sensing for any sampling, in 2-D or 3-D.
+///
+/// The input is k-space with the parts [`MAPS`](part::MAPS) and [`MASK`](part::MASK), or with maps and
+/// a [`TRAJECTORY`](part::TRAJECTORY), as [`NonCartesianEncoding`] explains it. The output is a
+/// complex image for each slice, frame and map set, with the scale that solves y = M·F·S·x.
+/// Wrap it in [`Chunked`](clarmor::Chunked) to fit any device.
+///
+/// Default weights come from the parts `l2-weight`, `signal-level` and `noise-level`, which hold the
+/// [`Survey`](super::Survey)'s values as `f32`, one for each slice.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Sense {
+    regularisers: Vec<Regulariser>,
+    solver: Solver,
+    iterations: Option<usize>,
+}
+
+impl Sense {
+    /// Adds a term, in place of any earlier one of its name. With none, there is the survey's `l2`, if any.
+    pub fn regularise(mut self, regulariser: Regulariser) -> Self {
+        self.regularisers.retain(|earlier| earlier.kind != regulariser.kind);
+        self.regularisers.push(regulariser);
+        self
+    }
+
+    /// Adds `l2` with this weight.
+    pub fn l2(self, weight: f32) -> Self {
+        self.regularise(Regulariser::l2().with_weight(weight))
+    }
+
+    /// Picks the solver.
+    pub fn solver(self, solver: Solver) -> Self {
+        Self { solver, ..self }
+    }
+
+    /// Takes exactly this many steps, instead of stopping at convergence.
+    pub fn iterations(self, count: usize) -> Self {
+        Self { iterations: Some(count), ..self }
+    }
+
+    /// The terms other than `l2` with the weights that a slice of this signal and noise level gets. Given
+    /// in place of the defaults, they yield the same image.
+    pub fn weights(&self, signal: f64, noise: f64) -> Vec<Regulariser> {
+        let default = |term: &Regulariser| {
+            weights::default_weight(term.kind, self.sparse().count(), signal, noise) as f32
+        };
+        self.sparse()
+            .map(|term| term.clone().with_weight(term.weight().unwrap_or_else(|| default(term))))
+            .collect()
+    }
+
+    fn sparse(&self) -> impl Iterator<Item = &Regulariser> {
+        self.regularisers.iter().filter(|term| !term.is_l2())
+    }
+
+    fn l2_weight(&self, cx: &Context, kspace: DataHandle) -> Weight {
+        let surveyed = cx.part(kspace, L2_WEIGHT).map_or(Weight::Fixed(0.0), Weight::Each);
+        match self.regularisers.iter().find(|term| term.is_l2()) {
+            Some(term) => term.weight().map_or(surveyed, Weight::Fixed),
+            None if self.regularisers.is_empty() => surveyed,
+            None => Weight::Fixed(0.0),
+        }
+    }
+
+    /// The axes that count problems: those slower than all that a term couples.
+    fn independent(&self, image: &Shape) -> Vec<Axis> {
+        let coupled = self.sparse().filter_map(|term| term.coupled_axis(image).ok().flatten()).max();
+        image_axes(image).into_iter().filter(|&axis| Some(axis) > coupled).collect()
+    }
+}
+
+/// The axes of k-space that count images.
+pub(super) fn image_axes(kspace: &Shape) -> Vec<Axis> {
+    kspace.axes().filter(|&axis| axis > Axis::MapSet).collect()
+}
+
+fn image_shape(kspace: &Desc) -> Result<Shape> {
+    match is_cartesian(kspace) {
+        true => CartesianEncoding::image_shape(kspace),
+        false => NonCartesianEncoding::image_shape(kspace),
+    }
+}
+
+fn is_cartesian(kspace: &Desc) -> bool {
+    kspace.part(part::TRAJECTORY).is_none()
+}
+
+impl Process for Sense {
+    type Plan = Routine;
+
+    fn describe(&self, inputs: &[Desc]) -> Result<Outputs> {
+        let [kspace] = expect_inputs(inputs)?;
+        let image = image_shape(kspace)?;
+        self.solver.resolve(self.sparse().count(), false)?;
+        for term in &self.regularisers {
+            term.check()?;
+            term.coupled_axis(&image)?;
+            weights::check(term, kspace)?;
+        }
+        Ok(Desc::new(image, ElementType::Complex64).with_meta(kspace.meta().clone()).into())
+    }
+
+    fn init(&self, cx: &mut Context, ports: &Ports) -> Result<Routine> {
+        let kspace = ports.input(0);
+        let image = image_shape(cx.desc(kspace)?)?;
+        let (independent, terms) = (self.independent(&image), self.sparse().count());
+        let (is_cartesian, mut routine) = (is_cartesian(cx.desc(kspace)?), Routine::new());
+        let mut problem = match is_cartesian {
+            true => Problem::new(CartesianEncoding::of(cx, kspace)?),
+            false => Problem::new(NonCartesianEncoding::of(cx, kspace)?),
+        };
+        for term in self.sparse() {
+            let (penalty, fill) = weights::bind(cx, term, terms, kspace, &image)?;
+            (problem, routine) = (penalty.into_iter().fold(problem, Problem::penalty), routine.then(fill));
+        }
+        if is_cartesian
+            && self.solver.resolve(terms, false)? != Solver::Cg
+            && let Some((gains, find)) = gain::bind(cx, cx.part(kspace, part::MAPS)?, &independent)?
+        {
+            (problem, routine) = (problem.squared_norm(Weight::Each(gains)), routine.then(find));
+        }
+        let problem =
+            problem.independent_along(independent).l2(self.l2_weight(cx, kspace)).solver(self.solver);
+        let problem = self.iterations.into_iter().fold(problem, Problem::iterations);
+        Ok(routine.then(problem.bind(cx, kspace, ports.output(0))?))
+    }
+
+    fn launch(&self, cx: &mut Context, solve: &mut Routine) -> Result<()> {
+        solve.launch_afresh(cx)
+    }
+}
+
+impl Recipe for Sense {
+    fn independent_axes(&self, inputs: &[Desc]) -> Vec<Axis> {
+        inputs.first().map_or_else(Vec::new, |kspace| self.independent(kspace.shape()))
+    }
+
+    fn peak_bytes(&self, inputs: &[Desc]) -> u64 {
+        let peak = |kspace: &Desc| {
+            let image = image_shape(kspace).unwrap_or_default();
+            // The encoding's arrays between passes, and the two vectors of a power iteration where it takes one.
+            let (encoding, probes) = match is_cartesian(kspace) {
+                true => (kspace.bytes(), 0),
+                false => (NonCartesianEncoding::workspace_bytes(kspace) as usize, 2),
+            };
+            let vectors = (self.solver.vectors(self.sparse().count()) + probes) * image.count();
+            let held = (vectors + self.sparse().map(|term| term.workspace(&image)).sum::<usize>())
+                * size_of::<Complex32>();
+            // The rest is for tables and scalars.
+            kspace.total_bytes() + encoding + held + held / 256 + (256 << 10)
+        };
+        inputs.iter().map(peak).sum::<usize>() as u64
+    }
+}

@@ -1,0 +1,63 @@
+//! A term w·R(K·x) of the objective.
+
+use std::sync::Arc;
+
+use super::{Operator, Prox, Weight};
+
+/// What a weight is measured in; as the `enum` in `setting.cl`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Unit {
+    Absolute,
+    Data,
+    Relative,
+}
+
+/// A term w·R(K·x) of a [`Problem`](super::Problem). K is the identity unless one is given.
+#[derive(Clone)]
+#[must_use]
+pub struct Penalty {
+    pub(super) prox: Arc<dyn Prox>,
+    pub(super) operator: Option<Arc<dyn Operator>>,
+    pub(super) weight: Weight,
+    pub(super) unit: Unit,
+    pub(super) easing: (f32, usize),
+}
+
+impl Penalty {
+    /// w·R(x), where `prox` is the proximal operator of R.
+    pub fn new(prox: impl Prox + 'static, weight: impl Into<Weight>) -> Self {
+        Self {
+            prox: Arc::new(prox),
+            operator: None,
+            weight: weight.into(),
+            unit: Unit::Absolute,
+            easing: (0.05, 16),
+        }
+    }
+
+    /// Applies R to K·x. The problem's independent axes must be the slowest of K's range too.
+    pub fn of(self, operator: impl Operator + 'static) -> Self {
+        Self { operator: Some(Arc::new(operator)), ..self }
+    }
+
+    /// Has FISTA start with a weight of `share` times the root mean square of Aᴴy, if that is larger, and ease
+    /// it to its value in `steps`. What the data leave open fills in at a pace that the weight sets, so this
+    /// saves many steps. The default is 0.05 and 16.
+    pub fn easing(self, share: f32, steps: usize) -> Self {
+        Self { easing: (share, steps), ..self }
+    }
+
+    /// Multiplies the weight by c, the root mean square of the lengths of A's columns that are not zero.
+    ///
+    /// Noise of σ in the data is noise of c·σ in Aᴴy, so a weight can then be given as a multiple of σ
+    /// whatever the gain of A and the number of samples.
+    pub fn in_data_units(self) -> Self {
+        Self { unit: Unit::Data, ..self }
+    }
+
+    /// Multiplies the weight by c as [above](Self::in_data_units), and by the size of the data, rms(Aᴴy)/‖A‖.
+    /// The solution then scales with the data.
+    pub fn relative(self) -> Self {
+        Self { unit: Unit::Relative, ..self }
+    }
+}

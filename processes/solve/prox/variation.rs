@@ -1,0 +1,111 @@
+//! R(x) = Σ |D·x|, with D the forward differences.
+
+use clarmor::prelude::*;
+use clarmor::{Program, Schedule};
+
+use super::images::{Images, int4};
+use super::{Prox, around, common_shape, threshold_args};
+use crate::processes::Routine;
+use crate::processes::solve::build;
+
+/// Total variation, in space or along one axis.
+///
+/// Its proximal operator has no closed form. Each launch takes a few steps towards it from where the last
+/// one ended, so it becomes exact as a solver converges.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct TotalVariation {
+    /// The axis and whether it is cyclic; none for space.
+    line: Option<(Axis, bool)>,
+    steps: usize,
+}
+
+impl TotalVariation {
+    /// The length of the spatial gradient, summed over voxels. No difference crosses the image's boundary.
+    pub fn spatial() -> Self {
+        Self { line: None, steps: 6 }
+    }
+
+    /// The magnitudes of the differences between neighbours along `axis`.
+    pub fn along(axis: Axis) -> Self {
+        Self { line: Some((axis, false)), steps: 4 }
+    }
+
+    /// The same, where the first also follows the last, as the phases of a heartbeat do.
+    pub fn around(axis: Axis) -> Self {
+        Self { line: Some((axis, true)), ..Self::along(axis) }
+    }
+
+    /// Sets the steps in each launch. Outside a solver, some hundreds are needed.
+    pub fn steps(self, steps: usize) -> Self {
+        Self { steps, ..self }
+    }
+
+    fn in_space(
+        &self,
+        cx: &mut Context,
+        program: &Program,
+        [v, z, thresholds]: [DataHandle; 3],
+    ) -> Result<Routine> {
+        let shape = common_shape(cx, v, z)?;
+        let images = Images::of(&shape, &Axis::SPACE)?;
+        if images.axes.iter().any(|axis| !axis.is_spatial()) {
+            return Err(Error::shape(format!(
+                "total variation needs the spatial axes of {shape} to be its fastest"
+            )));
+        }
+        let (dual, clear) = dual(cx, program, images.axes.len().max(1) * shape.count())?;
+        let space =
+            [int4(images.size), Arg::value(images.axes.len() as i32), Arg::value(shape.count() as i64)];
+        let (range, thresholds) =
+            (images.range(cx, images.size), threshold_args(cx, thresholds, &images.stack)?);
+        let args = [&[Arg::read(v), Arg::read(dual), Arg::write(z)][..], &space].concat();
+        let mut primal = cx.bind(program, "primal", range.clone(), args)?;
+        let args = [&[Arg::read(z), Arg::read_write(dual)][..], &space, &thresholds].concat();
+        let (mut step, steps) = (cx.bind(program, "dual_step", range, args)?, self.steps);
+        Ok(clear.then(Routine::from_fn(move |cx| {
+            cx.launch(&mut primal)?;
+            (0..steps).try_for_each(|_| cx.launch(&mut step).and_then(|_| cx.launch(&mut primal)).map(drop))
+        })))
+    }
+}
+
+/// The dual variable, and the set-up that clears it.
+fn dual(cx: &mut Context, program: &Program, count: usize) -> Result<(DataHandle, Routine)> {
+    let dual = cx.alloc(&Desc::new(Shape::line(Axis::Sample, count), ElementType::Complex64))?;
+    let clear = cx.bind(
+        program,
+        "clear",
+        Range::new([count]).padded(),
+        [Arg::write(dual), Arg::value(count as u64)],
+    )?;
+    Ok((dual, Routine::from(clear).into_setup()))
+}
+
+impl Prox for TotalVariation {
+    fn bind(
+        &self,
+        cx: &mut Context,
+        v: DataHandle,
+        z: DataHandle,
+        thresholds: DataHandle,
+    ) -> Result<Routine> {
+        let program =
+            build(cx, Source::new("variation.cl", include_str!("../../../kernels/solve/variation.cl")))?;
+        let Some((axis, cyclic)) = self.line else { return self.in_space(cx, &program, [v, z, thresholds]) };
+        let shape = common_shape(cx, v, z)?;
+        let (stack, stride) = around(&shape, axis)?;
+        let (dual, clear) = dual(cx, &program, shape.count())?;
+        let items = if cx.limits().schedule == Schedule::Cpu { 1 } else { cx.limits().group_size.min(64) };
+        let range =
+            Range::new([stride.div_ceil(cx.limits().vector_width), stack.count()]).local([items, 1]).padded();
+        let arrays = [Arg::read(v), Arg::read_write(dual), Arg::write(z), Arg::value(stride as i64)];
+        let counts = [shape.size(axis), cyclic.into(), self.steps].map(|count| Arg::value(count as i32));
+        let args = [&arrays[..], &counts, &threshold_args(cx, thresholds, &stack)?].concat();
+        Ok(clear.then(cx.bind(&program, "line_steps", range, args)?))
+    }
+
+    fn is_homogeneous(&self) -> bool {
+        true
+    }
+}

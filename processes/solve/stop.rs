@@ -1,0 +1,75 @@
+//! The loop around a solver's step: when it looks at the residuals, and when it ends.
+
+use clarmor::Progress;
+use clarmor::prelude::*;
+
+use super::Solver;
+use super::solver::Iteration;
+
+/// Below this relative residual, single precision has nothing more to give.
+pub(super) const ROUNDING: f32 = 1e-7;
+
+#[derive(Clone, Copy)]
+pub(super) struct Stop {
+    solver: Solver,
+    /// With none, all `most` steps are taken.
+    pub(super) tolerance: Option<f32>,
+    pub(super) most: usize,
+}
+
+impl Stop {
+    pub(super) fn new(solver: Solver, iterations: Option<usize>, tolerance: Option<f32>) -> Result<Self> {
+        if iterations == Some(0) {
+            return Err(Error::parameter("the number of iterations must be at least 1"));
+        }
+        if let Some(tolerance) = tolerance.filter(|tolerance| !(0.0..1.0).contains(tolerance)) {
+            return Err(Error::parameter(format!(
+                "the tolerance must be from 0 to below 1, but is {tolerance}"
+            )));
+        }
+        let (usual, most) = solver.stopping();
+        let tolerance =
+            tolerance.or(iterations.is_none().then_some(usual)).map(|residual| residual.max(ROUNDING));
+        Ok(Self { solver, tolerance, most: iterations.unwrap_or(most) })
+    }
+
+    pub(super) fn run(
+        self,
+        cx: &mut Context,
+        iteration: &mut Iteration,
+        residuals: DataHandle,
+    ) -> Result<()> {
+        iteration.start.launch_afresh(cx)?;
+        let (watches, mut looked) = (self.tolerance.is_some() || cx.is_observed(), 0);
+        for done in 1..=self.most {
+            (iteration.step)(cx, done - 1)?;
+            if done < self.most && !(watches && done.is_multiple_of(iteration.steps_per_look)) {
+                continue;
+            }
+            (iteration.look)(cx, std::mem::replace(&mut looked, done), done)?;
+            if !watches {
+                break;
+            }
+            let residuals = cx.read::<f32>(residuals)?;
+            if !residuals.iter().all(|residual| residual.is_finite()) {
+                return Err(Error::data(
+                    "the solve diverged or met a NaN; check the data, the operator and the weights",
+                ));
+            }
+            let worst = residuals.iter().copied().fold(0.0, f32::max);
+            let has_converged =
+                done >= iteration.least && self.tolerance.is_some_and(|tolerance| worst <= tolerance);
+            let is_last = done == self.most || has_converged;
+            let progress = Progress::new("solving", done, if is_last { done } else { self.most });
+            cx.report(&progress.with_residual(worst.into()))?;
+            if is_last {
+                log::debug!(
+                    "{} stopped after {done} iterations at a relative residual of {worst:.1e}",
+                    self.solver
+                );
+                break;
+            }
+        }
+        Ok(())
+    }
+}
