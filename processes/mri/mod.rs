@@ -36,5 +36,5 @@ pub use survey::{Survey, Surveyed};
 use clarmor::registry::Registry;
 
 pub(super) fn register(registry: Registry) -> Registry {
-    kinds::register(registry)
+    recon::register(kinds::register(registry))
 }

@@ -8,9 +8,9 @@ use super::failure::Outcome;
 use super::globals::Globals;
 use super::outputs;
 use crate::io::{self, ComplexPart, FourierSign, SaveOptions};
-use crate::processes::mri::{self, Method, ScanFiles, TrajectoryUnit};
+use crate::processes::mri::{self, Method, Regulariser, ScanFiles, TrajectoryUnit};
 use crate::processes::solve::Solver;
-use crate::{Error, Process, Result, part};
+use crate::{Process, part};
 
 /// Reconstructs an image from MRI raw data
 #[derive(Args)]
@@ -25,13 +25,13 @@ pub(super) struct Recon {
     #[arg(long, default_value = "magnitude", value_name = "magnitude|phase|complex")]
     part: ComplexPart,
     /// How to reconstruct; auto reads the sampling
-    #[arg(long, default_value_t, value_name = "auto|rss|sense")]
+    #[arg(long, default_value_t, value_name = "auto|rss|sense|grappa")]
     method: Method,
-    /// A regulariser
+    /// A regulariser: l2, wavelet, haar, tv, time-tv or low-rank; repeatable. Its weight follows the noise unless given
     #[arg(long = "reg", value_name = "NAME[=WEIGHT]")]
-    regularisers: Vec<String>,
+    regularisers: Vec<Regulariser>,
     /// The iterative method
-    #[arg(long, default_value_t, value_name = "auto|cg")]
+    #[arg(long, default_value_t, value_name = "auto|cg|fista|admm|pdhg")]
     solver: Solver,
     /// Takes exactly N iterations, instead of stopping at convergence
     #[arg(long, value_name = "N")]
@@ -45,6 +45,12 @@ pub(super) struct Recon {
     /// Writes the coil maps, in a form that --maps takes
     #[arg(long, value_name = "FILE")]
     save_maps: Option<PathBuf>,
+    /// Mixes the coils into N first, which is faster
+    #[arg(long, value_name = "N")]
+    compress: Option<usize>,
+    /// Leaves the missing side of partial-Fourier k-space empty
+    #[arg(long)]
+    no_partial_fourier: bool,
     /// The sign in exp(±2πi k·x) of the file's k-space; auto is positive for Siemens
     #[arg(long, default_value = "auto", value_name = "auto|negative|positive")]
     fourier_sign: FourierSign,
@@ -80,7 +86,7 @@ struct NonCartesian {
 
 impl Recon {
     pub(super) fn run(self, globals: &Globals) -> Outcome {
-        let (files, mut recon) = (self.files(globals), self.recipe()?);
+        let (files, mut recon) = (self.files(globals), self.recipe());
         io::check_outputs(&Vec::from_iter(self.outputs.iter().chain(&self.save_maps)), &files.paths())?;
         let scan = files.load()?;
         recon.describe(std::slice::from_ref(scan.desc()))?;
@@ -103,21 +109,22 @@ impl Recon {
         self.maps.iter().fold(files, ScanFiles::maps)
     }
 
-    fn recipe(&self) -> Result<mri::Recon> {
-        let mut recon =
-            mri::Recon::default().method(self.method).solver(self.solver).keep_maps(self.save_maps.is_some());
-        for text in &self.regularisers {
-            recon = recon.l2(text
-                .strip_prefix("l2=")
-                .and_then(|w| w.parse().ok())
-                .ok_or_else(|| Error::parameter("use l2=W"))?);
-        }
+    fn recipe(&self) -> mri::Recon {
         let NonCartesian { traj_unit, fov, matrix, correct_delays, spokes_per_frame, .. } =
             &self.noncartesian;
-        let recon = recon.fov(fov.clone()).matrix(matrix.clone()).correct_delays(*correct_delays);
-        let recon = traj_unit.iter().copied().fold(recon, mri::Recon::trajectory_unit);
-        let recon = spokes_per_frame.iter().copied().fold(recon, mri::Recon::spokes_per_frame);
+        let recon = mri::Recon::default()
+            .method(self.method)
+            .solver(self.solver)
+            .keep_maps(self.save_maps.is_some())
+            .partial_fourier(!self.no_partial_fourier)
+            .fov(fov.clone())
+            .matrix(matrix.clone())
+            .correct_delays(*correct_delays);
+        let recon = self.regularisers.iter().cloned().fold(recon, mri::Recon::regularise);
         let recon = self.iters.into_iter().fold(recon, mri::Recon::iterations);
-        Ok(self.map_sets.into_iter().fold(recon, mri::Recon::map_sets))
+        let recon = self.map_sets.into_iter().fold(recon, mri::Recon::map_sets);
+        let recon = self.compress.into_iter().fold(recon, mri::Recon::compress_coils);
+        let recon = traj_unit.iter().copied().fold(recon, mri::Recon::trajectory_unit);
+        spokes_per_frame.iter().copied().fold(recon, mri::Recon::spokes_per_frame)
     }
 }

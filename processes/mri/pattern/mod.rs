@@ -33,7 +33,6 @@ pub(super) fn sampling(mask: &Data) -> Result<Sampling> {
 }
 
 /// A mask of the same shape that is 1 in all of the [acquired box](Pattern::acquired).
-#[allow(dead_code)]
 pub(super) fn acquired_box(mask: &Data) -> Result<Data> {
     let patterns = Pattern::all(mask, mask.shape().space())?;
     draw(mask.shape(), |picture, point| f32::from(contains(patterns[picture].acquired, point)))

@@ -3,41 +3,54 @@
 use clarmor::Chunked;
 use clarmor::prelude::*;
 
+use super::choice::Situation;
 use super::{Method, PerImage, Recon, advance};
 use crate::processes::array::{Convert, RootSumOfSquares};
 use crate::processes::fourier::Fft;
+use crate::processes::mri::pattern::{self, Sampling};
 use crate::processes::mri::survey::survey;
-use crate::processes::mri::{CombineCoils, Espirit, Prepare, Survey, ToImageGrid, UnwhitenedMaps};
+use crate::processes::mri::{
+    CombineCoils, Espirit, Grappa, PartialFourier, Prepare, Survey, ToImageGrid, UnwhitenedMaps,
+};
 
 pub(super) fn reconstruct(recon: &Recon, cx: &mut Context, scan: DataHandle) -> Result<DataHandle> {
     let (kspace, survey) = survey(cx, scan)?;
-    log::info!("k-space is {}, {}", cx.shape(scan)?.squeezed(), sampling(&survey));
+    let situation = Situation::of(&cx.shape(scan)?, &survey)?;
+    log::info!("k-space is {}, {situation}", cx.shape(scan)?.squeezed());
     let kspace = prepare(cx, kspace)?;
+    let kspace = recon.compress(cx, kspace)?;
     if recon.method == Method::Rss {
-        return root_sum_of_squares(cx, kspace, &survey);
+        return root_sum_of_squares(cx, kspace, situation.sampling);
     }
 
-    let solves = recon.method == Method::Sense || recon.asks_for_a_solve() || !survey.is_fully_sampled();
-    if recon.method == Method::Auto {
-        log::info!("auto chose {}", if solves { "SENSE" } else { "coil combination" });
+    let solves = recon.method == Method::Sense
+        || recon.method == Method::Auto && (recon.asks_for_a_solve() || situation.sampling != Sampling::Full);
+    let recon = &if solves { recon.with_chosen_regulariser(&situation) } else { recon.clone() };
+    if recon.method == Method::Auto && !solves {
+        log::info!("auto chose coil combination");
     }
-    let kspace = with_maps(recon, cx, kspace, &survey)?;
+    // Where sampling is irregular, its outermost samples say nothing about partial Fourier.
+    let completes = recon.method != Method::Sense
+        && !recon.skips_partial_fourier
+        && situation.sampling != Sampling::Irregular;
+    let partial = if completes { pattern::partial_axes(survey.mask())? } else { Vec::new() };
+    if !partial.is_empty() {
+        log::info!(
+            "partial Fourier along {} is completed by POCS",
+            Vec::from_iter(partial.iter().map(Axis::to_string)).join(" and ")
+        );
+    }
+
+    let kspace =
+        if recon.method == Method::Grappa { advance(cx, Grappa::default(), kspace)? } else { kspace };
+    let kspace = with_maps(recon, cx, kspace, solves && situation.sampling != Sampling::Full)?;
     let maps = recon.keeps_maps.then(|| cx.run(&mut UnwhitenedMaps::default(), kspace)).transpose()?;
-    let images = if solves {
-        recon.log_weights(survey.signal(), survey.noise(), survey.l2_weight());
-        advance(cx, recon.sense(), kspace)?
-    } else {
-        advance(cx, Chunked::new(CombineCoils::default()), kspace)?
+    let images = match solves {
+        true => solve(recon, cx, kspace, &survey, !partial.is_empty())?,
+        false => combine(cx, kspace, !partial.is_empty())?,
     };
     let image = recon.finish(cx, images)?;
     maps.map_or(Ok(image), |maps| cx.with_part(image, part::MAPS, maps))
-}
-
-fn sampling(survey: &Survey) -> String {
-    match survey.is_fully_sampled() {
-        true => "fully sampled".to_owned(),
-        false => format!("{:.1}-fold undersampled", survey.acceleration()),
-    }
 }
 
 /// Only a scanner's file has anything to prepare; a bare array need not be cut into chunks for nothing.
@@ -49,8 +62,8 @@ fn prepare(cx: &mut Context, kspace: DataHandle) -> Result<DataHandle> {
     }
 }
 
-fn root_sum_of_squares(cx: &mut Context, kspace: DataHandle, survey: &Survey) -> Result<DataHandle> {
-    if !survey.is_fully_sampled() {
+fn root_sum_of_squares(cx: &mut Context, kspace: DataHandle, sampling: Sampling) -> Result<DataHandle> {
+    if sampling != Sampling::Full {
         log::warn!("the root sum of squares of undersampled k-space is aliased; the method sense unfolds it");
     }
     log::info!("the coils are combined by root sum of squares, which has no phase");
@@ -59,21 +72,40 @@ fn root_sum_of_squares(cx: &mut Context, kspace: DataHandle, survey: &Survey) ->
     advance(cx, PerImage::chunked(steps.then(Convert::to(ElementType::Complex64))), bare)
 }
 
-fn with_maps(recon: &Recon, cx: &mut Context, kspace: DataHandle, survey: &Survey) -> Result<DataHandle> {
-    let shape = cx.shape(kspace)?;
+/// The k-space with its own maps, or else with estimated ones.
+fn with_maps(recon: &Recon, cx: &mut Context, kspace: DataHandle, unfolds: bool) -> Result<DataHandle> {
+    if unfolds && cx.shape(kspace)?.size(Axis::Coil) == 1 && recon.is_linear() {
+        log::warn!("one coil cannot unfold undersampled k-space, so expect aliasing");
+    }
     if cx.desc(kspace)?.part(part::MAPS).is_some() {
         return Ok(kspace);
     }
-    if shape.size(Axis::Coil) == 1 {
-        if !survey.is_fully_sampled() {
-            log::warn!("one coil cannot unfold undersampled k-space, so expect aliasing");
-        }
-        let mut ones = Data::zeros(shape.filter(Axis::is_spatial), ElementType::Complex64)?;
-        ones.values_mut()?.fill(Complex32::ONE);
-        let ones = cx.add(ones);
-        return cx.with_part(kspace, part::MAPS, ones);
-    }
     let espirit = recon.map_sets.into_iter().fold(Espirit::default(), Espirit::sets);
     // Cropped maps tell a solve where the object is not. With nothing to unfold they could only cut it.
-    advance(cx, if survey.is_fully_sampled() { espirit.crop(0.0) } else { espirit }, kspace)
+    advance(cx, if unfolds { espirit } else { espirit.crop(0.0) }, kspace)
+}
+
+fn combine(cx: &mut Context, kspace: DataHandle, is_partial: bool) -> Result<DataHandle> {
+    let kspace =
+        if is_partial { advance(cx, Chunked::new(PartialFourier::default()), kspace)? } else { kspace };
+    advance(cx, Chunked::new(CombineCoils::default()), kspace)
+}
+
+fn solve(
+    recon: &Recon,
+    cx: &mut Context,
+    kspace: DataHandle,
+    survey: &Survey,
+    is_partial: bool,
+) -> Result<DataHandle> {
+    recon.log_weights(survey.signal(), survey.noise(), survey.l2_weight());
+    let acquired = is_partial.then(|| pattern::acquired_box(&pattern::read_mask(cx, kspace)?)).transpose()?;
+    let images = advance(cx, recon.sense(), kspace)?;
+    let Some(acquired) = acquired else { return Ok(images) };
+    // The unfolded image's own k-space has no gaps within what was acquired, which is what POCS needs.
+    let (spectrum, acquired) =
+        (advance(cx, PerImage::chunked(Chain::new().then(Fft::forward())), images)?, cx.add(acquired));
+    let spectrum = cx.with_part(spectrum, part::MASK, acquired)?;
+    let spectrum = advance(cx, Chunked::new(PartialFourier::default()), spectrum)?;
+    advance(cx, PerImage::chunked(Chain::new().then(Fft::inverse())), spectrum)
 }

@@ -9,16 +9,20 @@ use clarmor::{Error, Result};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Method {
-    /// Reads the sampling: coil combination where it is complete, and otherwise SENSE.
+    /// Reads the sampling: coil combination where it is complete, and otherwise SENSE with the
+    /// regulariser that suits it.
     #[default]
     Auto,
     /// The root sum of squares of the coil images. It needs no maps, unfolds nothing and has no phase.
     Rss,
     /// The iterative solve with coil maps.
     Sense,
+    /// Fills regularly undersampled Cartesian k-space by [`Grappa`](crate::processes::mri::Grappa), then combines the coils.
+    Grappa,
 }
 
-const NAMES: [(Method, &str); 3] = [(Method::Auto, "auto"), (Method::Rss, "rss"), (Method::Sense, "sense")];
+const NAMES: [(Method, &str); 4] =
+    [(Method::Auto, "auto"), (Method::Rss, "rss"), (Method::Sense, "sense"), (Method::Grappa, "grappa")];
 
 impl fmt::Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

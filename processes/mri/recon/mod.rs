@@ -1,7 +1,9 @@
 //! The whole reconstruction: from raw k-space to one image for each slice and frame.
 
 mod cartesian;
+mod choice;
 mod files;
+mod kinds;
 mod method;
 mod noncartesian;
 mod per_image;
@@ -10,12 +12,14 @@ use clarmor::Chunked;
 use clarmor::prelude::*;
 
 pub use files::ScanFiles;
+pub(super) use kinds::register;
 pub use method::Method;
 pub use noncartesian::TrajectoryUnit;
 
-use super::{Sense, ToImageGrid};
+use super::{CompressCoils, Regulariser, Sense, ToImageGrid};
 use crate::processes::array::{Convert, RootSumOfSquares};
 use crate::processes::solve::Solver;
+use choice::Situation;
 use per_image::PerImage;
 
 /// Reconstructs a scan, choosing from the data whatever is not set, and logs its choices.
@@ -37,11 +41,13 @@ use per_image::PerImage;
 #[must_use]
 pub struct Recon {
     method: Method,
-    l2: Option<f32>,
+    regularisers: Vec<Regulariser>,
     solver: Solver,
     iterations: Option<usize>,
     map_sets: Option<usize>,
     keeps_maps: bool,
+    coils: Option<usize>,
+    skips_partial_fourier: bool,
     noncartesian: noncartesian::Settings,
 }
 
@@ -51,9 +57,10 @@ impl Recon {
         Self { method, ..self }
     }
 
-    /// Sets the ℓ2 weight.
-    pub fn l2(self, weight: f32) -> Self {
-        Self { l2: Some(weight), ..self }
+    /// Adds a regulariser, in place of the one that would be chosen.
+    pub fn regularise(mut self, regulariser: Regulariser) -> Self {
+        self.regularisers.push(regulariser);
+        self
     }
 
     /// Picks the solver.
@@ -74,6 +81,16 @@ impl Recon {
     /// Gives the image a [`MAPS`](part::MAPS) part: the maps that were used, in the scan's own coils.
     pub fn keep_maps(self, keeps_maps: bool) -> Self {
         Self { keeps_maps, ..self }
+    }
+
+    /// Mixes the coils into this many first, which makes all else cheaper; see [`CompressCoils`].
+    pub fn compress_coils(self, coils: usize) -> Self {
+        Self { coils: Some(coils), ..self }
+    }
+
+    /// Whether the methods auto and grappa complete partial Fourier, as they do unless told not to.
+    pub fn partial_fourier(self, on: bool) -> Self {
+        Self { skips_partial_fourier: !on, ..self }
     }
 
     /// Sets the unit of the trajectory, where its format does not fix it.
@@ -108,21 +125,62 @@ impl Recon {
 
     /// Whether any setting is one that only an iterative solve has.
     fn asks_for_a_solve(&self) -> bool {
-        self.l2.is_some() || self.iterations.is_some() || self.solver != Solver::Auto
+        !self.regularisers.is_empty() || self.iterations.is_some() || self.solver != Solver::Auto
+    }
+
+    fn is_linear(&self) -> bool {
+        self.regularisers.iter().all(Regulariser::is_l2)
+    }
+
+    /// This recipe with the regulariser that `auto` chooses, unless it has one or its solver takes none.
+    fn with_chosen_regulariser(&self, situation: &Situation) -> Self {
+        if self.method != Method::Auto {
+            return self.clone();
+        }
+        if !self.regularisers.is_empty() || self.solver == Solver::Cg {
+            log::info!("auto chose SENSE");
+            return self.clone();
+        }
+        let (regulariser, reason) = situation.regulariser();
+        log::info!("auto chose SENSE with {}, as {reason}", regulariser.name());
+        self.clone().regularise(regulariser)
+    }
+
+    /// The k-space in as few coils as were asked for.
+    fn compress(&self, cx: &mut Context, kspace: DataHandle) -> Result<DataHandle> {
+        self.coils.map_or(Ok(kspace), |coils| advance(cx, CompressCoils::to(coils), kspace))
+    }
+
+    fn solve(&self) -> Sense {
+        let sense =
+            self.regularisers.iter().cloned().fold(Sense::default().solver(self.solver), Sense::regularise);
+        self.iterations.into_iter().fold(sense, Sense::iterations)
     }
 
     /// The solve with this recipe's settings, for k-space that has its maps and levels.
     fn sense(&self) -> Chunked<Sense> {
-        let sense = self.l2.into_iter().fold(Sense::default().solver(self.solver), Sense::l2);
-        Chunked::new(self.iterations.into_iter().fold(sense, Sense::iterations))
+        Chunked::new(self.solve())
     }
 
-    /// Logs the weights that [`Self::sense`] will use, in the form in which they can be given.
-    fn log_weights(&self, _signal: &[f64], _noise: &[f64], l2_weight: &[f64]) {
-        if self.l2.is_none() {
-            let (least, most) = l2_weight.iter().fold((f64::MAX, 0f64), |(a, b), &w| (a.min(w), b.max(w)));
+    /// Logs the default weights that [`Self::sense`] will use, in the form in which they can be given.
+    /// The arguments have a value for each slice.
+    fn log_weights(&self, signal: &[f64], noise: &[f64], l2_weight: &[f64]) {
+        let implied = self.regularisers.is_empty().then(Regulariser::l2);
+        for term in self.regularisers.iter().chain(&implied).filter(|term| term.weight().is_none()) {
+            let weight = |slice: usize| match term.is_l2() {
+                true => Some(l2_weight[slice] as f32),
+                false => self
+                    .solve()
+                    .weights(signal[slice], noise[slice])
+                    .iter()
+                    .find(|it| it.name() == term.name())?
+                    .weight(),
+            };
+            let weights = (0..signal.len()).filter(|&slice| signal[slice] > 0.0).filter_map(weight);
+            let (least, most) =
+                weights.fold((f32::MAX, 0f32), |(least, most), w| (least.min(w), most.max(w)));
             let range = if least < most { format!(" to {most:.2e}, by slice") } else { String::new() };
-            log::info!("the weight, from the noise level: l2={least:.2e}{range}");
+            log::info!("the weight, from the noise level: {}={least:.2e}{range}", term.name());
         }
     }
 
@@ -156,8 +214,8 @@ impl Process for Recon {
         }
         let has_maps = scan.require::<Complex32>()?.part(part::MAPS).is_some();
         let conflict = match self.method {
-            Method::Rss if self.asks_for_a_solve() => {
-                "the method rss solves nothing, so it takes no regulariser, solver or iterations"
+            Method::Rss | Method::Grappa if self.asks_for_a_solve() => {
+                "the methods rss and grappa do not iterate, so they take no regulariser, solver or iterations"
             }
             Method::Rss if self.keeps_maps || self.map_sets.is_some() => "the method rss uses no coil maps",
             _ if has_maps && self.map_sets.is_some() => {
@@ -165,6 +223,9 @@ impl Process for Recon {
             }
             _ if scan.part(part::TRAJECTORY).is_none() && self.noncartesian != Default::default() => {
                 "a trajectory's unit, field of view, matrix, delays or binning is set, but the scan has no trajectory; pass --traj"
+            }
+            Method::Grappa if scan.part(part::TRAJECTORY).is_some() => {
+                "GRAPPA needs Cartesian k-space; use the method sense"
             }
             _ if self.iterations == Some(0) => "the number of iterations must be at least 1",
             _ => return Ok(Outputs::DataDependent(1)),
