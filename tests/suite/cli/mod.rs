@@ -1,6 +1,7 @@
 mod compare;
 mod devices;
 mod phantom;
+mod recon;
 mod run;
 mod usage;
 

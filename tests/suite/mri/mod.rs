@@ -4,3 +4,4 @@ mod prepare;
 mod sense;
 mod simulate;
 mod survey;
+mod recon;
