@@ -16,7 +16,7 @@ fn main() -> Result<()> {
     let (kspace, maps) = (app.load(kspace)?, app.load(maps)?);
 
     let coil_images = app.run(&mut Fft::inverse(), kspace)?;
-    let mut combine = Multiply::conjugate().then(Sum::over(Axis::Coil));
+    let mut combine = Multiply::new().conjugate().then(Sum::over(Axis::Coil));
     let image = app.run_many(&mut combine, &[coil_images, maps])?[0];
     app.save(image, output)
 }

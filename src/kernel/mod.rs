@@ -2,6 +2,7 @@
 
 mod arg;
 mod bound;
+mod build_log;
 mod cache;
 mod check;
 mod launch;

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{DiskCache, Source, cache};
+use super::{DiskCache, Source, build_log, cache};
 use crate::device::{Binary, Signature};
 use crate::profile::Activity;
 use crate::{Context, Error, ErrorKind, Result};
@@ -123,7 +123,9 @@ impl Context {
         let cached = stored
             .and_then(|(signatures, bytes)| Binary::from_bytes(device, &bytes, options, signatures).ok());
         let is_new = cached.is_none();
-        let binary = cached.map_or_else(|| Binary::compile(device, name, text, options), Ok)?;
+        let located = |error: Error| Error::new(error.kind(), build_log::located(&error.to_string(), text));
+        let binary =
+            cached.map_or_else(|| Binary::compile(device, name, text, options).map_err(located), Ok)?;
         log::debug!("{} {name} in {:.0?}", if is_new { "compiled" } else { "loaded" }, start.elapsed());
 
         let program = Program(Arc::new(Built {

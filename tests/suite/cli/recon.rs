@@ -12,8 +12,10 @@ use crate::support::{random, real_data, shape, skipped, wide};
 /// Reconstructs a real scan into `image.nii.gz` and returns the log, after checking the score.
 #[track_caller]
 fn real_scan(sandbox: &Sandbox, scan: &str, flags: &str, reference: &str, most: f64) -> Option<String> {
-    let (scan, reference) = (real_data(&format!("kspace/{scan}"))?, real_data(&format!("reference/{reference}.npy"))?);
-    let ran = Ran::of(sandbox.command(&format!("recon -o image.nii.gz -o image.png {flags}")).arg(scan)).succeeds();
+    let (scan, reference) =
+        (real_data(&format!("kspace/{scan}"))?, real_data(&format!("reference/{reference}.npy"))?);
+    let ran =
+        Ran::of(sandbox.command(&format!("recon -o image.nii.gz -o image.png {flags}")).arg(scan)).succeeds();
     let score = Comparison::new(&sandbox.load("image.nii.gz"), &io::load(reference).unwrap()).unwrap().score;
     assert!(score <= most, "the score is {score:.4}, above {most}");
     Some(ran.stderr)
@@ -22,19 +24,31 @@ fn real_scan(sandbox: &Sandbox, scan: &str, flags: &str, reference: &str, most: 
 #[test]
 fn the_skyra_scan_is_right_and_its_air_bubble_is_anterior() {
     let sandbox = Sandbox::new();
-    let Some(log) = real_scan(&sandbox, "siemens_skyra_R3_14ch.h5", "", "siemens_skyra", 0.02) else { return };
-    assert!(log.contains("auto chose SENSE with l2") && log.contains("l2=") && !log.contains("partial"), "{log}");
+    let Some(log) = real_scan(&sandbox, "siemens_skyra_R3_14ch.h5", "", "siemens_skyra", 0.02) else {
+        return;
+    };
+    assert!(
+        log.contains("auto chose SENSE with l2") && log.contains("l2=") && !log.contains("partial"),
+        "{log}"
+    );
     let image = sandbox.load("image.nii.gz");
     let geometry = image.meta().geometry.as_ref().unwrap();
-    assert!(geometry.voxel_size().iter().zip([1.458, 1.458, 8.0]).all(|(found, mm)| (found - mm).abs() < 1e-3));
+    assert!(
+        geometry.voxel_size().iter().zip([1.458, 1.458, 8.0]).all(|(found, mm)| (found - mm).abs() < 1e-3)
+    );
 
     // The bubble is the dark spot with bright liquid close by on its left and on its right.
     let (values, [width, _, _]) = (image.values::<f32>().unwrap(), image.shape().space());
     let peak = values.iter().copied().fold(0.0, f32::max);
-    let is_bubble = |&i: &usize| values[i] < 0.1 * peak && values[i - 9] > 0.5 * peak && values[i + 9] > 0.5 * peak;
+    let is_bubble =
+        |&i: &usize| values[i] < 0.1 * peak && values[i - 9] > 0.5 * peak && values[i + 9] > 0.5 * peak;
     let mean_posterior = |voxels: Vec<usize>| {
         assert!(!voxels.is_empty());
-        voxels.iter().map(|i| geometry.position([(i % width) as f64, (i / width) as f64, 0.0])[1]).sum::<f64>() / voxels.len() as f64
+        voxels
+            .iter()
+            .map(|i| geometry.position([(i % width) as f64, (i / width) as f64, 0.0])[1])
+            .sum::<f64>()
+            / voxels.len() as f64
     };
     let bubble = mean_posterior((9..values.len() - 9).filter(is_bubble).collect());
     let liquid = mean_posterior((0..values.len()).filter(|&i| values[i] > 0.1 * peak).collect());
@@ -56,7 +70,8 @@ fn the_brain_scans_reach_their_scores_with_no_flags() {
 #[test]
 fn the_sample_scan_becomes_the_phantom() {
     let sandbox = Sandbox::new();
-    Ran::of(sandbox.command("recon -o image.nii -o image.png").arg(project_file("data/phantom.h5"))).succeeds();
+    Ran::of(sandbox.command("recon -o image.nii -o image.png").arg(project_file("data/phantom.h5")))
+        .succeeds();
     let truth = Phantom::new([160, 160, 1]).image().unwrap();
     assert!(Comparison::new(&sandbox.load("image.nii"), &truth).unwrap().score < 0.05);
     assert_eq!(sandbox.load("image.png").shape().space(), [160, 160, 1]);
@@ -75,7 +90,10 @@ fn the_reference_generators_file_reconstructs_with_a_warning_about_orientation()
     // Each repetition has other lines, so the two agree only if both are unfolded.
     let image = sandbox.load("image.npy");
     assert_eq!(image.shape().sizes(), [2, 32, 32]);
-    let frame = |index: usize| Data::from_slice(shape([(Axis::Y, 32), (Axis::X, 32)]), &wide(&image)[index * 1024..][..1024]).unwrap();
+    let frame = |index: usize| {
+        Data::from_slice(shape([(Axis::Y, 32), (Axis::X, 32)]), &wide(&image)[index * 1024..][..1024])
+            .unwrap()
+    };
     assert!(Comparison::new(&frame(0), &frame(1)).unwrap().score < 0.4);
 }
 
@@ -83,7 +101,12 @@ fn the_reference_generators_file_reconstructs_with_a_warning_about_orientation()
 fn the_nifti_has_the_affine_of_the_raw_file() {
     let sandbox = Sandbox::new();
     Ran::of(sandbox.command("recon -o image.nii").arg(crate::io::fixture("axial.h5"))).succeeds();
-    let rows: Vec<f32> = sandbox.read("image.nii")[280..328].as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
+    let rows: Vec<f32> = sandbox.read("image.nii")[280..328]
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&bytes| f32::from_le_bytes(bytes))
+        .collect();
     assert_eq!(rows, [-2.0, 0.0, 0.0, -6.0, 0.0, -2.0, 0.0, -16.0, 0.0, 0.0, 2.0, 30.0]);
 }
 
@@ -105,7 +128,10 @@ fn every_format_saved_maps_and_the_single_steps_give_one_image() {
         "run scan.cfl -o again.cfl recon",
     ] {
         sandbox.run(command).succeeds();
-        assert!(Comparison::new(&sandbox.load("again.cfl"), &sandbox.load("first.cfl")).unwrap().nrmse < 1e-3, "{command}");
+        assert!(
+            Comparison::new(&sandbox.load("again.cfl"), &sandbox.load("first.cfl")).unwrap().nrmse < 1e-3,
+            "{command}"
+        );
     }
     sandbox.run("recon scan.h5 -o again.cfl").succeeds();
     assert!(Comparison::new(&sandbox.load("again.cfl"), &sandbox.load("first.cfl")).unwrap().score < 0.02);
@@ -115,14 +141,26 @@ fn every_format_saved_maps_and_the_single_steps_give_one_image() {
 fn auto_couples_only_frames_that_need_it() {
     let sandbox = Sandbox::new();
     let series = |axis, acceleration| {
-        let phantom = Phantom::new([40, 48, 1]).coils(6).frames(8).acceleration([acceleration, 1]).calibration(0).noise(0.002);
+        let phantom = Phantom::new([40, 48, 1])
+            .coils(6)
+            .frames(8)
+            .acceleration([acceleration, 1])
+            .calibration(0)
+            .noise(0.002);
         let mut scan = phantom.kspace().unwrap();
         scan.take_part(part::MASK);
-        let renamed = scan.shape().dims().iter().map(|&(known, size)| (if known == Axis::Time { axis } else { known }, size));
+        let renamed = scan
+            .shape()
+            .dims()
+            .iter()
+            .map(|&(known, size)| (if known == Axis::Time { axis } else { known }, size));
         let renamed = Shape::new(renamed).unwrap();
         let names = Vec::from_iter(renamed.axes().map(|axis| axis.to_string())).join(",");
         sandbox.save("scan.npy", &scan.reshaped(renamed).unwrap()).save("maps.cfl", &phantom.maps().unwrap());
-        sandbox.run(&format!("recon scan.npy --axes {names} --maps maps.cfl --iters 1 -o image.npy")).succeeds().stderr
+        sandbox
+            .run(&format!("recon scan.npy --axes {names} --maps maps.cfl --iters 1 -o image.npy"))
+            .succeeds()
+            .stderr
     };
     for (axis, acceleration, chosen) in [
         (Axis::CardiacPhase, 2, "time-tv"),
@@ -171,9 +209,13 @@ fn bad_input_gives_one_sentence_and_leaves_no_file() {
 fn the_mri_examples_give_the_phantom() {
     let sandbox = Sandbox::new();
     sandbox.run("phantom --matrix 40x48 --coils 6 -o scan.h5 -o scan.cfl --save-maps maps.cfl --save-image truth.cfl").succeeds();
-    for (example, inputs) in [("simple_mri_recon", &["scan.cfl", "maps.cfl"][..]), ("mri_recon_sos", &["scan.h5"])] {
+    for (example, inputs) in
+        [("simple_mri_recon", &["scan.cfl", "maps.cfl"][..]), ("mri_recon_sos", &["scan.h5"])]
+    {
         let Some(mut example) = sandbox.example(example) else { return };
         Ran::of(example.args(inputs).arg("image.cfl")).succeeds();
-        assert!(Comparison::new(&sandbox.load("image.cfl"), &sandbox.load("truth.cfl")).unwrap().score < 1e-4);
+        assert!(
+            Comparison::new(&sandbox.load("image.cfl"), &sandbox.load("truth.cfl")).unwrap().score < 1e-4
+        );
     }
 }

@@ -21,7 +21,7 @@ use crate::support::{assert_refused, random, real_data, shape, wide};
 
 /// A file that `tests/fixtures/make.py` wrote.
 pub fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+    crate::support::command::project_file("tests/fixtures").join(name)
 }
 
 fn load_as(path: impl AsRef<Path>, expect: Expect) -> Result<Data> {

@@ -1,7 +1,7 @@
 mod espirit;
 mod phantom;
 mod prepare;
+mod recon;
 mod sense;
 mod simulate;
 mod survey;
-mod recon;

@@ -34,7 +34,13 @@ fn assert_score(image: &Data, truth: &Data, most: f64) {
 
 fn methods() -> [Recon; 5] {
     let with = |method| Recon::default().method(method);
-    [with(Method::Auto), with(Method::Grappa), with(Method::Rss), with(Method::Sense).regularise(Regulariser::wavelet()), with(Method::Auto).compress_coils(5)]
+    [
+        with(Method::Auto),
+        with(Method::Grappa),
+        with(Method::Rss),
+        with(Method::Sense).regularise(Regulariser::wavelet()),
+        with(Method::Auto).compress_coils(5),
+    ]
 }
 
 #[test]
@@ -63,11 +69,14 @@ fn given_maps_of_any_norm_give_the_image_that_explains_the_data() {
 #[test]
 fn every_method_scales_with_the_data() {
     let mut app = app();
-    for (recon, phantom) in methods().map(|recon| (recon, undersampled())).into_iter().chain([(Recon::default(), phantom())]) {
+    for (recon, phantom) in
+        methods().map(|recon| (recon, undersampled())).into_iter().chain([(Recon::default(), phantom())])
+    {
         for phantom in [phantom.clone(), phantom.noise_scan(256)] {
             let plain = reconstruct(&mut app, recon.clone(), phantom.kspace().unwrap()).unwrap();
             for factor in [1e-9, 1e9] {
-                let image = reconstruct(&mut app, recon.clone(), scaled(phantom.kspace().unwrap(), factor)).unwrap();
+                let image =
+                    reconstruct(&mut app, recon.clone(), scaled(phantom.kspace().unwrap(), factor)).unwrap();
                 let error = relative_error(&wide(&scaled(image, 1.0 / factor)), &wide(&plain));
                 assert!(error < 2e-3, "{recon:?} is off by {error:.1e} at {factor:e}");
             }
@@ -84,9 +93,15 @@ fn no_signal_or_a_nan_is_an_error_and_a_dead_coil_or_empty_slice_a_warning() {
         broken.values_mut::<Complex32>().unwrap()[41].im = f32::NAN;
         assert_refused(reconstruct(&mut app, recon.clone(), broken), &["NaN", "y 1, x 1"]);
 
-        let without = |data, axis, index| edited(data, axis, move |at, value| if at == index { Complex32::ZERO } else { value });
-        let (image, warned) = warnings(|| reconstruct(&mut app, recon, without(without(scan(), Coil, 2), Slice, 1)));
-        assert!(["coil 2", "slice 1"].iter().all(|what| warned.iter().any(|text| text.contains(what))), "{warned:?}");
+        let without = |data, axis, index| {
+            edited(data, axis, move |at, value| if at == index { Complex32::ZERO } else { value })
+        };
+        let (image, warned) =
+            warnings(|| reconstruct(&mut app, recon, without(without(scan(), Coil, 2), Slice, 1)));
+        assert!(
+            ["coil 2", "slice 1"].iter().all(|what| warned.iter().any(|text| text.contains(what))),
+            "{warned:?}"
+        );
         let energy = |slice: &[Complex64]| slice.iter().map(Complex64::norm_sqr).sum::<f64>();
         let energies = Vec::from_iter(wide(&image.unwrap()).chunks(40 * 48).map(energy));
         assert!(energies[0] > 1.0 && energies[1] == 0.0 && energies[2] > 1.0, "{energies:?}");
@@ -95,7 +110,9 @@ fn no_signal_or_a_nan_is_an_error_and_a_dead_coil_or_empty_slice_a_warning() {
 
 #[test]
 fn saved_maps_give_the_same_image() {
-    let (mut app, scan) = (app(), || edited(undersampled().noise_scan(256).kspace().unwrap(), Coil, |coil, v| v * (1.0 + coil as f32)));
+    let (mut app, scan) = (app(), || {
+        edited(undersampled().noise_scan(256).kspace().unwrap(), Coil, |coil, v| v * (1.0 + coil as f32))
+    });
     for recon in [Recon::default(), Recon::default().compress_coils(5)] {
         let mut first = reconstruct(&mut app, recon.clone().keep_maps(true), scan()).unwrap();
         let maps = first.take_part(part::MAPS).unwrap();
@@ -108,7 +125,9 @@ fn saved_maps_give_the_same_image() {
 #[test]
 fn the_phase_between_echoes_survives() {
     let mut app = app();
-    for (method, phantom) in [(Method::Auto, phantom()), (Method::Auto, undersampled()), (Method::Grappa, undersampled())] {
+    for (method, phantom) in
+        [(Method::Auto, phantom()), (Method::Auto, undersampled()), (Method::Grappa, undersampled())]
+    {
         let turns = Dense::from_fn(&Shape::line(Echo, 2), |at| Complex64::cis(0.5 * at.along(Echo) as f64));
         let scan = Dense::of(&phantom.kspace().unwrap()).times(&turns).data();
         let image = wide(&reconstruct(&mut app, Recon::default().method(method), scan).unwrap());
@@ -125,18 +144,29 @@ fn separate_calibration_lines_only_calibrate() {
         undersampled().calibration(0).kspace().unwrap().with_part(part::CALIBRATION, calibration)
     };
     for method in [Method::Auto, Method::Grappa] {
-        let [plain, loud] = [1.0, 10.0].map(|gain| reconstruct(&mut app, Recon::default().method(method), with_calibration(gain)).unwrap());
+        let [plain, loud] = [1.0, 10.0].map(|gain| {
+            reconstruct(&mut app, Recon::default().method(method), with_calibration(gain)).unwrap()
+        });
         assert_score(&plain, &phantom().image().unwrap(), 0.06);
         assert_close(&wide(&loud), &wide(&plain), 2e-3);
     }
-    assert_refused(reconstruct(&mut app, Recon::default(), undersampled().calibration(0).kspace().unwrap()), &["calibrat", "maps"]);
+    assert_refused(
+        reconstruct(&mut app, Recon::default(), undersampled().calibration(0).kspace().unwrap()),
+        &["calibrat", "maps"],
+    );
 }
 
 #[test]
 fn partial_fourier_is_completed_with_and_without_undersampling() {
     let mut app = app();
     for phantom in [phantom(), undersampled()] {
-        let scan = || edited(bare(phantom.kspace().unwrap()), Y, |line, value| if line < 16 { Complex32::ZERO } else { value });
+        let scan = || {
+            edited(
+                bare(phantom.kspace().unwrap()),
+                Y,
+                |line, value| if line < 16 { Complex32::ZERO } else { value },
+            )
+        };
         let [with, without] = [true, false].map(|on| {
             let image = reconstruct(&mut app, Recon::default().partial_fourier(on), scan()).unwrap();
             Comparison::new(&image, &phantom.image().unwrap()).unwrap().score
@@ -148,19 +178,30 @@ fn partial_fourier_is_completed_with_and_without_undersampling() {
 /// Oversampled along both axes and meant to be interpolated: a point must keep its place and its height.
 #[test]
 fn the_image_lands_on_the_grid_that_the_scanner_meant() {
-    let point = Dense::from_fn(&shape([(Coil, 1), (Y, 12), (X, 16)]), |at| f64::from((at.along(X), at.along(Y)) == (9, 4)).into());
-    let geometry = Geometry::centred([10.0, 20.0, 30.0], [[0.0, 2.0, 0.0], [-4.0, 0.0, 0.0], [0.0, 0.0, 5.0]], [16, 12, 1]);
+    let point = Dense::from_fn(&shape([(Coil, 1), (Y, 12), (X, 16)]), |at| {
+        f64::from((at.along(X), at.along(Y)) == (9, 4)).into()
+    });
+    let geometry = Geometry::centred(
+        [10.0, 20.0, 30.0],
+        [[0.0, 2.0, 0.0], [-4.0, 0.0, 0.0], [0.0, 0.0, 5.0]],
+        [16, 12, 1],
+    );
     let mut acquisition = Acquisition::default();
     (acquisition.zero_fill, acquisition.image_size) = (Some([32, 24, 1]), Some([16, 19, 1]));
     let mut app = app();
     for method in [Method::Auto, Method::Rss, Method::Sense] {
         let mut scan = point.fft(&[X, Y], -1.0).data();
-        (scan.meta_mut().geometry, scan.meta_mut().acquisition) = (Some(geometry.clone()), Some(acquisition.clone()));
+        (scan.meta_mut().geometry, scan.meta_mut().acquisition) =
+            (Some(geometry.clone()), Some(acquisition.clone()));
         let image = reconstruct(&mut app, Recon::default().method(method), scan).unwrap();
-        let (at, peak) = wide(&image).into_iter().enumerate().max_by(|a, b| a.1.norm().total_cmp(&b.1.norm())).unwrap();
+        let (at, peak) =
+            wide(&image).into_iter().enumerate().max_by(|a, b| a.1.norm().total_cmp(&b.1.norm())).unwrap();
         let found = image.meta().geometry.as_ref().unwrap();
         assert_eq!((image.shape().space(), found.voxel_size()), ([16, 19, 1], [1.0, 2.0, 5.0]));
-        assert_eq!(found.position([(at % 16) as f64, (at / 16) as f64, 0.0]), geometry.position([9.0, 4.0, 0.0]));
+        assert_eq!(
+            found.position([(at % 16) as f64, (at / 16) as f64, 0.0]),
+            geometry.position([9.0, 4.0, 0.0])
+        );
         assert!((peak - 1.0).norm() < 1e-3, "{method}: {peak}");
     }
 }

@@ -11,6 +11,11 @@ pub fn project_file(path: &str) -> PathBuf {
     std::path::absolute(path).unwrap()
 }
 
+fn binary() -> PathBuf {
+    let binary = std::env::var_os("CLARMOR_BIN").unwrap_or(env!("CARGO_BIN_EXE_clarmor").into());
+    std::path::absolute(binary).unwrap()
+}
+
 /// A temporary folder in which `clarmor` runs.
 pub struct Sandbox(TempDir);
 
@@ -52,10 +57,21 @@ impl Sandbox {
 
     /// The binary (`CLARMOR_BIN`, or else the one that cargo built) with `words`, split at spaces.
     pub fn command(&self, words: &str) -> Command {
-        let binary = std::env::var_os("CLARMOR_BIN").unwrap_or(env!("CARGO_BIN_EXE_clarmor").into());
-        let mut command = Command::new(std::path::absolute(binary).unwrap());
+        let mut command = Command::new(binary());
         command.args(words.split_whitespace()).current_dir(&self.0).env_remove("CLARMOR_PLUGINS");
         command
+    }
+
+    /// An example, which `cargo test` builds beside the binary unless it is told to build one test only.
+    pub fn example(&self, name: &str) -> Option<Command> {
+        let path = binary().with_file_name("examples").join(name);
+        if !path.exists() {
+            super::skipped(&format!("the example {name} is not built"));
+            return None;
+        }
+        let mut command = Command::new(path);
+        command.current_dir(&self.0);
+        Some(command)
     }
 
     pub fn run(&self, words: &str) -> Ran {
