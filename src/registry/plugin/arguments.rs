@@ -25,23 +25,15 @@ fn mismatch(problem: String) -> Error {
     Error::new(ErrorKind::Launch, problem)
 }
 
-/// PoCL's macros rename whatever is called like a built-in function: `length` becomes `_cl_length`.
-fn as_written(name: &str) -> &str {
-    name.strip_prefix("_cl_").unwrap_or(name)
-}
-
-/// The driver's name for `kernel`, and its parameters under the names in the source.
-fn declaration<'a>(program: &'a Program, kernel: &str) -> Result<(&'a str, Vec<Parameter>)> {
-    let found = program.binary().signatures.iter().find(|signature| as_written(&signature.name) == kernel);
-    let signature = found.ok_or_else(|| {
-        let way_out = way_out(kernel, program.kernel_names().map(as_written));
-        mismatch(format!("{} has no kernel `{kernel}`; {way_out}", program.name()))
-    })?;
-    let restore = |parameter: &Parameter| Parameter {
-        name: as_written(&parameter.name).to_owned(),
-        ..parameter.clone()
-    };
-    Ok((&signature.name, signature.parameters.iter().map(restore).collect()))
+fn parameters<'a>(program: &'a Program, kernel: &str) -> Result<&'a [Parameter]> {
+    let found = program.binary().signatures.iter().find(|signature| signature.name == kernel);
+    found.map(|signature| &signature.parameters[..]).ok_or_else(|| {
+        mismatch(format!(
+            "{} has no kernel `{kernel}`; {}",
+            program.name(),
+            way_out(kernel, program.kernel_names())
+        ))
+    })
 }
 
 impl Arguments<'_> {
@@ -51,7 +43,7 @@ impl Arguments<'_> {
         program: &Program,
         kernel: &Kernel,
     ) -> Result<BoundKernel> {
-        let (name, parameters) = declaration(program, &kernel.name)?;
+        let parameters = parameters(program, &kernel.name)?;
         let within = |error: Error| error.within(format_args!("kernel `{}`", kernel.name));
         let declared = || parameters.iter().map(|parameter| parameter.name.as_str());
         if let Some(name) = kernel.arguments.keys().find(|&name| !declared().any(|known| known == name)) {
@@ -61,7 +53,7 @@ impl Arguments<'_> {
             ))));
         }
         let (mut args, mut last_array) = (Vec::new(), None);
-        for parameter in &parameters {
+        for parameter in parameters {
             let array = find(&self.arrays, &parameter.name).copied();
             let arg = match (kernel.arguments.get(&parameter.name), array, last_array) {
                 (Some(formula), ..) => {
@@ -76,7 +68,7 @@ impl Arguments<'_> {
             args.push(arg.map_err(within)?);
             last_array = array;
         }
-        cx.bind(program, name, self.range(kernel).map_err(within)?, args)
+        cx.bind(program, &kernel.name, self.range(kernel).map_err(within)?, args)
     }
 
     fn array(&mut self, parameter: &Parameter, array: DataHandle) -> Result<Arg> {
