@@ -11,7 +11,7 @@ pub(in crate::processes) fn register(registry: Registry) -> Registry {
             .parameter("axes", Axis::SPACE.to_vec(), "The axes to transform; the others are a batch")
             .creates(move |settings| Ok(fft.clone().over(settings.get::<Vec<Axis>>("axes")?)))
     };
-    registry
+    super::nufft::kinds::register(registry)
         .with(kind("fft", "Centred, unitary Fourier transform, from image to k-space", Fft::forward()))
         .with(kind(
             "ifft",

@@ -15,6 +15,7 @@ mod pattern;
 mod phantom;
 mod prepare;
 mod recon;
+mod recon_kinds;
 mod sense;
 mod survey;
 mod whitener;
@@ -37,4 +38,5 @@ use clarmor::registry::Registry;
 
 pub(super) fn register(registry: Registry) -> Registry {
     recon::register(kinds::register(registry))
+    recon_kinds::register(kinds::register(registry))
 }

@@ -7,6 +7,7 @@ use clap::Args;
 use super::console::{print, table};
 use super::failure::Outcome;
 use super::globals::Globals;
+use super::inputs;
 use crate::Comparison;
 
 /// Measures how far an image is from a reference
@@ -23,7 +24,8 @@ pub(super) struct Compare {
 
 impl Compare {
     pub(super) fn run(self, globals: &Globals) -> Outcome {
-        let data = globals.load_all(&[&self.image, &self.reference])?;
+        let data =
+            inputs::load(&globals.load_options(), [("image", &*self.image), ("reference", &self.reference)])?;
         let found = Comparison::new(&data[0], &data[1]).map_err(|error| {
             error.within(format_args!("{} against {}", self.image.display(), self.reference.display()))
         })?;

@@ -9,9 +9,9 @@ use log::LevelFilter;
 use super::console;
 use super::outputs::folder_of;
 use crate::device::select;
-use crate::io::{self, LoadOptions};
+use crate::io::LoadOptions;
 use crate::registry::Registry;
-use crate::{Axis, Bytes, ClApp, Data, DeviceInfo, DeviceTraits, Error, ErrorKind, PlatformTraits, Result};
+use crate::{Axis, Bytes, ClApp, DeviceInfo, DeviceTraits, Error, PlatformTraits, Result};
 
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -52,20 +52,6 @@ impl Globals {
     /// How to read the command's input.
     pub(super) fn load_options(&self) -> LoadOptions {
         LoadOptions::new().axes(self.axes.iter().copied())
-    }
-
-    /// Reads several inputs. `--axes` is for the first, and for those of its format that it fits.
-    pub(super) fn load_all(&self, paths: &[impl AsRef<Path>]) -> Result<Vec<Data>> {
-        let format = |index: usize| paths[index].as_ref().extension();
-        let load = |(index, path): (usize, _)| match index {
-            0 => self.load_options().load(path),
-            _ if self.axes.is_empty() || format(index) != format(0) => io::load(path),
-            _ => match self.load_options().load(path) {
-                Err(error) if error.kind() == ErrorKind::Shape => io::load(path),
-                other => other,
-            },
-        };
-        paths.iter().enumerate().map(load).collect()
     }
 
     pub(super) fn is_verbose(&self) -> bool {

@@ -5,6 +5,7 @@ mod console;
 mod devices;
 mod failure;
 mod globals;
+mod inputs;
 mod outputs;
 mod phantom;
 mod processes;

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::failure::Outcome;
 use super::globals::Globals;
-use super::{outputs, steps};
+use super::{inputs, outputs, steps};
 use crate::registry::Registry;
 use crate::{Error, Pipeline, Process, Result, io};
 
@@ -36,7 +36,7 @@ pub(super) struct Run {
 
 impl Run {
     pub(super) fn run(self, globals: &Globals, registry: &Registry) -> Outcome {
-        let (mut pipeline, inputs) = self.pipeline(registry)?;
+        let (mut pipeline, files) = self.pipeline(registry)?;
         let names = pipeline.outputs();
         if names.len() > 1 && names.len() != self.outputs.len() {
             let (count, names) = (names.len(), names.join(", "));
@@ -45,9 +45,10 @@ impl Run {
             ))
             .into());
         }
-        io::check_outputs(&self.outputs, &inputs)?;
+        io::check_outputs(&self.outputs, &files)?;
 
-        let inputs = globals.load_all(&inputs)?;
+        let roles = pipeline.inputs().iter().map(String::as_str);
+        let inputs = inputs::load(&globals.load_options(), roles.zip(files.iter().map(PathBuf::as_path)))?;
         pipeline.describe(&Vec::from_iter(inputs.iter().map(|input| input.desc().clone())))?;
         let results: Vec<_> = globals.with_app(|app| {
             let inputs = Vec::from_iter(inputs.into_iter().map(|input| app.add(input)));

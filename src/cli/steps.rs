@@ -77,8 +77,9 @@ pub(super) fn pipeline(
 ) -> Result<(Pipeline, Vec<PathBuf>)> {
     let steps = steps.iter().map(|text| Step::parse(text, registry)).collect::<Result<Vec<_>>>()?;
     let files = Vec::from_iter([input].into_iter().chain(steps.iter().flat_map(|step| step.files.clone())));
-    let mut pipeline =
-        Pipeline::new("run".to_owned(), files.iter().map(|file| file.display().to_string()).collect());
+    let further = steps.iter().flat_map(|step| &step.entry.signature().inputs()[1..][..step.files.len()]);
+    let roles = ["input".to_owned()].into_iter().chain(further.map(|port| port.name.clone()));
+    let mut pipeline = Pipeline::new("run".to_owned(), roles.collect());
     let (mut latest, mut further) = (0..1, 1..);
     for step in &steps {
         let inputs = [latest.start].into_iter().chain(further.by_ref().take(step.files.len()));

@@ -9,6 +9,7 @@
 
 mod density;
 mod gridder;
+pub(super) mod kinds;
 mod operator;
 mod process;
 mod sampling;
