@@ -1,5 +1,6 @@
 mod compare;
 mod devices;
+mod examples;
 mod phantom;
 mod recon;
 mod run;
