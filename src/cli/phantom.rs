@@ -31,13 +31,19 @@ pub(super) struct Phantom {
     /// Samples every n-th line along y, and along z
     #[arg(long, default_value = "1", value_name = "Y[xZ]", value_parser = sizes::<2>)]
     acceleration: [usize; 2],
+    /// Samples at random instead, on a variable-density Poisson disc, with this acceleration
+    #[arg(long, value_name = "R", conflicts_with = "acceleration")]
+    poisson_disc: Option<f32>,
+    /// Keeps only this share of the lines along y, and along z, such as 0.75
+    #[arg(long, default_value = "1", value_name = "Y[xZ]", value_parser = fractions)]
+    partial_fourier: [f32; 2],
     /// Central lines that are always sampled
     #[arg(long, default_value_t = 24, value_name = "LINES")]
     calibration: usize,
     /// The standard deviation of the noise in each sample; the skull's intensity is 1
     #[arg(long, default_value_t = 0.0, value_name = "SIGMA")]
     noise: f32,
-    /// The seed of the noise
+    /// The seed of the noise and of random sampling
     #[arg(long, default_value_t = 0, value_name = "N")]
     seed: u64,
     /// Also writes the true image
@@ -55,6 +61,14 @@ fn sizes<const N: usize>(text: &str) -> Result<[usize; N], String> {
     Ok(std::array::from_fn(|index| given.get(index).copied().unwrap_or(1)))
 }
 
+fn fractions(text: &str) -> Result<[f32; 2], String> {
+    match Vec::<f32>::parse(text).as_deref() {
+        Ok(&[y]) => Ok([y, 1.0]),
+        Ok(&[y, z]) => Ok([y, z]),
+        _ => Err("it must be a number such as 0.75, or two with an x between them".into()),
+    }
+}
+
 fn matrix(text: &str) -> Result<[usize; 3], String> {
     sizes(text).map(|all| text.trim().parse().map_or(all, |side| [side, side, 1]))
 }
@@ -68,9 +82,11 @@ impl Phantom {
             .slices(self.slices)
             .frames(self.frames)
             .acceleration(self.acceleration)
+            .partial_fourier(self.partial_fourier)
             .calibration(self.calibration)
             .noise(self.noise)
             .seed(self.seed);
+        let phantom = self.poisson_disc.into_iter().fold(phantom, mri::Phantom::poisson_disc);
         // With no input, only a flag can be to blame for a shape.
         let kspace = phantom.kspace().map_err(|error| match error.kind() {
             ErrorKind::Shape => Error::parameter(error.to_string()),

@@ -1,6 +1,7 @@
 //! Simulated multi-coil k-space of a known image: y = M·(F·S·x + n).
 
 mod anatomy;
+mod sampling;
 
 use clarmor::num_complex::Complex32;
 use clarmor::{Axis, Data, ElementType, Error, Geometry, Meta, Result, Shape, part};
@@ -11,6 +12,7 @@ use rayon::prelude::*;
 use rustfft::{Fft, FftPlanner};
 
 use anatomy::{Coils, head};
+use sampling::Sampling;
 
 /// The field of view along each encoded axis, in millimetres.
 const FIELD_OF_VIEW: f64 = 256.0;
@@ -38,8 +40,7 @@ pub struct Phantom {
     coils: usize,
     slices: usize,
     frames: usize,
-    acceleration: [usize; 2],
-    calibration: usize,
+    sampling: Sampling,
     noise: f32,
     noise_scan: usize,
     seed: u64,
@@ -55,8 +56,13 @@ impl Phantom {
             coils: 8,
             slices: 1,
             frames: 1,
-            acceleration: [1, 1],
-            calibration: 24,
+            sampling: Sampling {
+                size: [size[1], size[2]],
+                steps: [1, 1],
+                poisson: None,
+                calibration: 24,
+                fraction: [1.0; 2],
+            },
             noise: 0.0,
             noise_scan: 0,
             seed: 0,
@@ -80,12 +86,23 @@ impl Phantom {
 
     /// Samples only every n-th line along y and along z. The pattern moves on by one line in each frame.
     pub fn acceleration(self, acceleration: [usize; 2]) -> Self {
-        Self { acceleration, ..self }
+        Self { sampling: Sampling { steps: acceleration, ..self.sampling }, ..self }
+    }
+
+    /// Samples at random, but evenly and more densely towards the centre: by line, or by point where there are
+    /// two phase-encoding directions. The acceleration counts the calibration lines. Each frame has its own pattern.
+    pub fn poisson_disc(self, acceleration: f32) -> Self {
+        Self { sampling: Sampling { poisson: Some(acceleration), ..self.sampling }, ..self }
+    }
+
+    /// Keeps only this share of the lines along y and along z, such as 0.75, by leaving out the first.
+    pub fn partial_fourier(self, fraction: [f32; 2]) -> Self {
+        Self { sampling: Sampling { fraction, ..self.sampling }, ..self }
     }
 
     /// The number of central lines that are always sampled along each accelerated axis: 24 unless set.
     pub fn calibration(self, lines: usize) -> Self {
-        Self { calibration: lines, ..self }
+        Self { sampling: Sampling { calibration: lines, ..self.sampling }, ..self }
     }
 
     /// The standard deviation of the complex noise in each sample. The skull's intensity is 1.
@@ -98,7 +115,7 @@ impl Phantom {
         Self { noise_scan: samples, ..self }
     }
 
-    /// The seed of the noise. The same seed gives the same data, on any number of threads.
+    /// The seed of the noise and of random sampling. The same seed gives the same data, on any number of threads.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
     }
@@ -123,6 +140,8 @@ impl Phantom {
     pub fn kspace(&self) -> Result<Data> {
         let (image, maps) = (self.image()?, self.maps()?);
         let (image, maps) = (image.values::<Complex32>()?, maps.values::<Complex32>()?);
+        let frames = (0..self.frames).into_par_iter();
+        let readouts: Vec<Vec<bool>> = frames.map(|frame| self.sampling.readouts(frame, self.seed)).collect();
         let mut planner = FftPlanner::new();
         let transforms = self.size.map(|size| planner.plan_fft_forward(size));
         let mut kspace = self.volumes(self.shape()?, |index, volume| {
@@ -139,13 +158,13 @@ impl Phantom {
             }
             self.add_noise(volume, index as u64 + 1);
             for (row, readout) in volume.chunks_mut(self.size[0]).enumerate() {
-                if !self.is_sampled([row % self.size[1], row / self.size[1]], picture % self.frames) {
+                if !readouts[picture % self.frames][row] {
                     readout.fill(Complex32::ZERO);
                 }
             }
         })?;
-        if self.acceleration != [1, 1] {
-            kspace = kspace.with_part(part::MASK, self.mask()?);
+        if (0..2).any(|axis| self.sampling.varies_along(axis)) {
+            kspace = kspace.with_part(part::MASK, self.mask(&readouts)?);
         }
         if self.noise_scan > 0 {
             let shape = Shape::new([(Axis::Coil, self.coils), (Axis::Sample, self.noise_scan)])?;
@@ -175,13 +194,7 @@ impl Phantom {
         if self.noise_scan > 0 && self.noise == 0.0 {
             return refuse("with a noise scan needs a noise level above 0".into());
         }
-        for ((axis, lines), step) in [(Axis::Y, y), (Axis::Z, z)].into_iter().zip(self.acceleration) {
-            if !(1..=lines).contains(&step) {
-                return refuse(format!(
-                    "of size {lines} along {axis} takes an acceleration from 1 to {lines} there, not {step}"
-                ));
-            }
-        }
+        self.sampling.check()?;
         Ok(shape.filter(|axis| shape.size(axis) > 1 || matches!(axis, Axis::X | Axis::Y | Axis::Coil)))
     }
 
@@ -240,23 +253,12 @@ impl Phantom {
         }
     }
 
-    /// Whether the readout at (y, z) is acquired in `frame`.
-    fn is_sampled(&self, line: [usize; 2], frame: usize) -> bool {
-        let shift = [frame, frame / self.acceleration[0]];
-        let (mut regular, mut central) = (true, true);
-        for axis in (0..2).filter(|&axis| self.acceleration[axis] > 1) {
-            let (step, size) = (self.acceleration[axis], self.size[axis + 1]);
-            regular &= line[axis] % step == (size / 2 + shift[axis]) % step;
-            let lines = self.calibration.min(size);
-            central &= (size / 2 - lines / 2..size / 2 + lines.div_ceil(2)).contains(&line[axis]);
-        }
-        regular || central
-    }
-
-    fn mask(&self) -> Result<Data> {
-        let [y, z] = [0, 1].map(|axis| if self.acceleration[axis] > 1 { self.size[axis + 1] } else { 1 });
-        let shape = Shape::new([(Axis::Time, self.frames), (Axis::Z, z), (Axis::Y, y)])?.squeezed();
-        let sampled = |index: usize| self.is_sampled([index % y, index / y % z], index / (y * z));
+    fn mask(&self, readouts: &[Vec<bool>]) -> Result<Data> {
+        let [y, z] =
+            [0, 1].map(|axis| if self.sampling.varies_along(axis) { self.size[axis + 1] } else { 1 });
+        let frames = if self.sampling.varies_by_frame() { self.frames } else { 1 };
+        let shape = Shape::new([(Axis::Time, frames), (Axis::Z, z), (Axis::Y, y)])?.squeezed();
+        let sampled = |index: usize| readouts[index / (y * z)][index / y % z * self.size[1] + index % y];
         let values: Vec<f32> = (0..shape.count()).map(|index| f32::from(sampled(index))).collect();
         Data::from_slice(shape, &values)
     }

@@ -16,6 +16,10 @@ fn the_flags_reach_the_simulation() {
             "--matrix 8x6x9 --acceleration 2x3 --calibration 0 --noise 0.1 --seed 7",
             Phantom::new([8, 6, 9]).acceleration([2, 3]).calibration(0).noise(0.1).seed(7),
         ),
+        (
+            "--matrix 4x12x10 --poisson-disc 2.5 --calibration 4 --partial-fourier 0.75x0.8",
+            Phantom::new([4, 12, 10]).poisson_disc(2.5).calibration(4).partial_fourier([0.75, 0.8]),
+        ),
     ];
     for (flags, phantom) in cases {
         sandbox.run(&format!("phantom -o k.cfl --save-image x.cfl --save-maps s.cfl {flags}")).succeeds();
@@ -35,6 +39,8 @@ fn flags_that_make_no_sense_are_wrong_usage() {
     let sandbox = Sandbox::new();
     sandbox.refuses("phantom -o k.cfl --coils 0", 2, &["coil"]);
     sandbox.refuses("phantom -o k.cfl --matrix 8x8x8 --slices 2", 2, &["slices"]);
+    sandbox.refuses("phantom -o k.cfl --poisson-disc 9", 2, &["24 calibration lines", "5.3"]);
+    sandbox.refuses("phantom -o k.cfl --partial-fourier 0.4", 2, &["partial Fourier", "0.4"]);
     sandbox.refuses("phantom -o k.cfl --save-maps k.hdr", 2, &["overwrite"]);
 }
 
