@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times the volume filters against SciPy and scikit-image on one float32 volume, host to host.
 
-    CLARMOR_DEVICE=cpu python benches/array_scipy.py [--size 256] [--binary BUILT_BENCH] [NAME ...]
+CLARMOR_DEVICE=cpu python benches/array_scipy.py [--size 256] [--binary BUILT_BENCH] [NAME ...]
 """
 
 import argparse
@@ -26,9 +26,11 @@ MATRIX = np.array([[0.8013, 0.1507, 0.0], [-0.1507, 0.8013, 0.0], [0.0, 0.1009, 
 
 def cases(size: int) -> list[tuple[str, Filter]]:
     """Each step, with its parameters, and its peer."""
-    offset = np.array([0.0201, 0.1703, 0.0202]) * size
+    offset = np.array([0.0201, 0.1703, 0.0202]) * size + 0.00005  # No voxel lands on a tie.
     affine = ",".join(map(str, np.column_stack([MATRIX, offset]).ravel()))
-    transform = partial(ndimage.affine_transform, matrix=MATRIX[::-1, ::-1], offset=offset[::-1], mode="mirror")
+    transform = partial(
+        ndimage.affine_transform, matrix=MATRIX[::-1, ::-1], offset=offset[::-1], mode="mirror"
+    )
     return [
         ("gaussian sigma=2", partial(ndimage.gaussian_filter, sigma=2)),
         ("median radius=1", partial(ndimage.median_filter, size=3)),
@@ -85,7 +87,9 @@ def main() -> None:
             seconds = float(subprocess.check_output([*ours, str(source), str(target), *words]))
             peer_seconds, expected = timed(peer, volume)
             difference = np.sqrt(np.mean((np.load(target) - expected) ** 2))
-            figures = f"{seconds:>10.3f} {peer_seconds:>8.2f} {peer_seconds / seconds:>6.1f}x {difference:>15.1e}"
+            figures = (
+                f"{seconds:>10.3f} {peer_seconds:>8.2f} {peer_seconds / seconds:>6.1f}x {difference:>15.1e}"
+            )
             print(f"{' '.join(words[:2]):<34} {figures}", flush=True)
 
 

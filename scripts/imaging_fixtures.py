@@ -21,7 +21,9 @@ FOLDER = Path("tests/data/imaging")
 SHAPES = {"volume": (7, 10, 37), "picture": (19, 43), "tiny": (2, 3, 2)}
 
 # From output to input indices, in the order x, y, z. No voxel lands on a tie between two others.
-AFFINE = np.array([[0.9113, 0.2071, -0.1019, 0.7057], [-0.0523, 1.1037, 0.1511, -0.3041], [0.0217, -0.1013, 0.8059, 0.4073]])
+AFFINE = np.array(
+    [[0.9113, 0.2071, -0.1019, 0.7057], [-0.0523, 1.1037, 0.1511, -0.3041], [0.0217, -0.1013, 0.8059, 0.4073]]
+)
 
 
 def save(name: str, image: Image) -> None:

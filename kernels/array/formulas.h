@@ -1,6 +1,9 @@
 // What `elementwise` can compute, from the packs `a` and `b` of its inputs and the scalar `s`.
 #pragma once
 #include "pack.h"
+#if !WORK_IS_INTEGER
+#include "elementary.h"
+#endif
 
 #define FORMULA(name) INLINE Pack formula_##name(const Pack a, const Pack b, const Pack s)
 
@@ -41,12 +44,12 @@ INLINE Lanes magnitude(Pack a) { return A_TYPE_IS_COMPLEX ? modulus(a) : fabs(a.
 FORMULA(negate) { return pack(-a.re, -a.im); }
 FORMULA(magnitude) { return real_pack(magnitude(a)); }
 FORMULA(squared_magnitude) { return real_pack(a.re * a.re + a.im * a.im); }
-FORMULA(phase) { return real_pack(atan2(a.im, a.re)); }
+FORMULA(phase) { return real_pack(angle_of(a.im, a.re)); }
 FORMULA(add) { return pack(a.re + b.re, a.im + b.im); }
 FORMULA(subtract) { return pack(a.re - b.re, a.im - b.im); }
 FORMULA(multiply) { return product(a, A_TYPE_IS_COMPLEX, b, B_TYPE_IS_COMPLEX); }
 FORMULA(multiply_conjugate) { return product(a, A_TYPE_IS_COMPLEX, pack(b.re, -b.im), B_TYPE_IS_COMPLEX); }
-FORMULA(scale) { return product(a, A_TYPE_IS_COMPLEX, s, OUT_TYPE_IS_COMPLEX && any(s.im != (Lanes)0)); }
+FORMULA(scale) { return product(a, A_TYPE_IS_COMPLEX, s, OUT_TYPE_IS_COMPLEX && s.im.s0 != 0); }
 
 // By a real size, which is zero only where `a` is.
 FORMULA(divide) {
@@ -66,9 +69,9 @@ FORMULA(power) {
         return result;
     }
     const Lanes base = A_TYPE_IS_COMPLEX ? modulus(a) : a.re;
-    const Lanes size = exponent == 0.5f ? sqrt(base) : pow(base, s.re);
+    const Lanes size = exponent == 0.5f ? sqrt(base) : power_of(base, s.re);
     if (!A_TYPE_IS_COMPLEX) return real_pack(size);
-    const Lanes angle = atan2(a.im, a.re) * s.re;
+    const Lanes angle = angle_of(a.im, a.re) * s.re;
     return pack(size * cos(angle), size * sin(angle));
 }
 

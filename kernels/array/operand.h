@@ -33,7 +33,13 @@ INLINE Pack NAMED(splat_)(ELEMENT value) {
 
 // A GPU needs `index` to be a multiple of LANES, and then moves the pack in one access.
 INLINE Pack NAMED(load_whole_)(global const ELEMENT* data, long index) {
-#if CLARMOR_CPU
+#if CLARMOR_CPU && defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+    // PoCL's `vload` is a row of scalar loads, which the optimiser does not always join again.
+    typedef STORED __attribute__((aligned(1))) Unaligned;
+    // A CPU's own prefetching stops at the end of each page.
+    __builtin_prefetch((const void*)((size_t)(data + index) + 2048));
+    return NAMED(unpack_)(*(global const Unaligned*)(data + index));
+#elif CLARMOR_CPU
     return NAMED(unpack_)(JOIN(vload, PARTS)(0, (global const PART*)(data + index)));
 #else
     return NAMED(unpack_)(*(global const STORED*)(data + index));
@@ -46,6 +52,10 @@ INLINE Pack NAMED(load_)(global const ELEMENT* data, long index, long stride, in
         return NAMED(load_whole_)(data, index);
     }
     if (count >= LANES && stride == 0) return NAMED(splat_)(data[index]);
+    if (count >= LANES && stride == -1 && (CLARMOR_CPU || (index + 1) % LANES == 0)) {
+        const Pack backwards = NAMED(load_whole_)(data, index + 1 - LANES);
+        return pack(backwards.re.REVERSED, backwards.im.REVERSED);
+    }
     union {
         STORED stored;
         ELEMENT lane[LANES];
@@ -63,13 +73,18 @@ INLINE void NAMED(store_)(global ELEMENT* data, long index, long stride, int cou
     STORED stored = (STORED)0;
     stored.even = CONVERT(PART, 0)(value.re);
     stored.odd = CONVERT(PART, 0)(value.im);
+#elif OF(_TYPE_IS_INTEGER) && !WORK_IS_INTEGER
+    // PoCL saturates one lane at a time, so narrow types are bounded first.
+    const WORK values = 1 << 8 * min((int)sizeof(PART), 2), least = (PART)-1 < 0 ? -values / 2 : 0;
+    const STORED stored = sizeof(PART) > 2 ? CONVERT(PART, 1)(value.re)
+        : CONVERT(PART, 0)(CONVERT(int, 0)(rounded(bounded(value.re, least, least + values - 1))));
 #else
     const STORED stored = CONVERT(PART, OF(_TYPE_IS_INTEGER))(value.re);
 #endif
-    if (count >= LANES && stride == 1 && CLARMOR_CPU) {
+    if (count >= LANES && stride == 1 && CLARMOR_CPU && !STREAMS) {
         JOIN(vstore, PARTS)(stored, 0, (global PART*)(data + index));
     } else if (count >= LANES && stride == 1 && index % LANES == 0) {
-        *(global STORED*)(data + index) = stored;
+        STORE_ALIGNED(stored, (global STORED*)(data + index));
     } else {
         const union {
             STORED stored;

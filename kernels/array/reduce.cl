@@ -139,13 +139,13 @@ kernel void reduce_rows(global const A_TYPE* in, global OUT_TYPE* out, const lon
     WORK totals[SLOTS];
     EACH_SLOT totals[slot] = across_lanes(state.slot[slot]);
 #if !CLARMOR_CPU
-    local WORK shared[SLOTS][GROUP];
+    local WORK exchange[SLOTS][GROUP];
     const int me = get_local_id(0);
     for (int distance = team / 2; distance > 0; distance /= 2) {
         // Each step writes another half of the team than the last step read, so one barrier does.
-        if (member >= distance && member < 2 * distance) EACH_SLOT shared[slot][me] = totals[slot];
+        if (member >= distance && member < 2 * distance) EACH_SLOT exchange[slot][me] = totals[slot];
         barrier(CLK_LOCAL_MEM_FENCE);
-        if (member < distance) EACH_SLOT totals[slot] = COMBINE(totals[slot], shared[slot][me + distance]);
+        if (member < distance) EACH_SLOT totals[slot] = COMBINE(totals[slot], exchange[slot][me + distance]);
     }
 #endif
     EACH_SLOT state.slot[slot] = (Lanes)totals[slot];

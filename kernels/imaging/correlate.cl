@@ -32,7 +32,7 @@ INLINE Vector sums_at_edge(global const T_REAL* block, global const T_REAL* weig
     if (columns == 1 && LANES + 2 * radius <= WINDOW) {
         T_REAL window[WINDOW];
         for (int k = 0; k < LANES + 2 * radius; k++) window[k] = block[folded(i + k - radius, length, mirrors)];
-        for (int k = -radius; k <= radius; k++) sum += weights[k] * LOAD(window + radius + k);
+        for (int k = -radius; k <= radius; k++) sum += weights[k] * LOAD_PRIVATE(window + radius + k);
         return sum;
     }
     T_REAL sums[LANES];
@@ -43,7 +43,7 @@ INLINE Vector sums_at_edge(global const T_REAL* block, global const T_REAL* weig
         }
         if (++column == columns) column = 0, row++;
     }
-    return LOAD(sums);
+    return LOAD_PRIVATE(sums);
 }
 
 kernel void correlate(global const T* in, global T* out, global const T_REAL* weights, const int radius,

@@ -9,22 +9,30 @@
 
 #if LANES == 1
 #define VECTOR_OF(type) type
-#define LOAD(from) (*(from))
+#define LOAD_PRIVATE(from) (*(from))
 #define STORE(value, to) (*(to) = (value))
 #else
 #define VECTOR_OF(type) JOIN(type, LANES)
-#define LOAD(from) JOIN(vload, LANES)(0, from)
+#define LOAD_PRIVATE(from) JOIN(vload, LANES)(0, from)
 #define STORE(value, to) JOIN(vstore, LANES)(value, 0, to)
 #endif
 
 typedef VECTOR_OF(T_REAL) Vector;
+
+#if CLARMOR_CPU && defined(__clang__)
+// PoCL's `vload` is a row of scalar loads, which the optimiser does not always join again.
+typedef Vector __attribute__((aligned(1))) Unaligned;
+#define LOAD(from) (*(global const Unaligned*)(from))
+#else
+#define LOAD LOAD_PRIVATE
+#endif
 
 // The first `count` lanes from memory, and zeros in the rest.
 INLINE Vector load_some(global const T_REAL* from, long count) {
     if (count >= LANES) return LOAD(from);
     T_REAL lanes[LANES];
     for (int lane = 0; lane < LANES; lane++) lanes[lane] = lane < count ? from[lane] : 0;
-    return LOAD(lanes);
+    return LOAD_PRIVATE(lanes);
 }
 
 INLINE void store_some(Vector value, global T_REAL* to, long count) {

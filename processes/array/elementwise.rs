@@ -9,6 +9,9 @@ use super::kernels::{is_cpu, lanes, line_of, long, with_packs};
 /// The elements of one work item on a CPU: enough to hide its start, few enough to share out small arrays.
 const CPU_SPAN: usize = 8192;
 
+/// From this size on an output would push itself out of a CPU's cache before anything reads it.
+const STREAMED_BYTES: usize = 32 << 20;
+
 /// A formula of `formulas.h`, with the type in which it is computed.
 pub(crate) struct Formula {
     name: &'static str,
@@ -71,6 +74,12 @@ impl Formula {
         let lanes = lanes(cx, &[a, b, out]);
         let span = if is_cpu(cx) { CPU_SPAN } else { lanes };
 
+        let keeps = count < cx.shape(output.0)?.count() || inputs.iter().any(|(input, _)| *input == output.0);
+        let has_whole_packs =
+            |(_, layout): &Walk| !matches!(layout.dims(), [(row, _), _, ..] if row % lanes != 0);
+        let is_large = count * out.bytes() >= STREAMED_BYTES;
+        let streams = is_cpu(cx) && is_large && !keeps && inputs.iter().all(has_whole_packs);
+
         let source = Source::new("elementwise.cl", include_str!("../../kernels/array/elementwise.cl"))
             .element("A_TYPE", a)
             .element("B_TYPE", b)
@@ -81,11 +90,11 @@ impl Formula {
             .define("B_IS_MASK", u8::from(self.name == "mask"))
             .define("INPUTS", inputs.len())
             .define("DENSE", u8::from(is_dense))
+            .define("STREAMS", u8::from(streams))
             .define("SPAN", span);
         let program = cx.build(&with_packs(source, self.work, lanes))?;
 
         let (output, layout) = output;
-        let keeps = count < cx.shape(output)?.count() || inputs.iter().any(|&(input, _)| input == output);
         let written = if keeps { Arg::read_write(output) } else { Arg::write(output) };
         let read = inputs.iter().flat_map(|(data, layout)| [Arg::read(*data), Arg::layout(layout.clone())]);
         let args = read.chain([written, Arg::layout(layout), self.scalar.arg(self.work), long(count)]);

@@ -82,6 +82,7 @@ pub(super) fn lanes(cx: &Context, elements: &[ElementType]) -> usize {
 pub(super) fn with_packs(source: Source, work: ElementType, lanes: usize) -> Source {
     quiet(source)
         .header("pack.h", include_str!("../../kernels/array/pack.h"))
+        .header("elementary.h", include_str!("../../kernels/array/elementary.h"))
         .header("formulas.h", include_str!("../../kernels/array/formulas.h"))
         .header("operand.h", include_str!("../../kernels/array/operand.h"))
         .element("WORK", work.real())

@@ -61,7 +61,10 @@ impl Reduction {
         let (mut kernels, mut source) = (Vec::new(), input);
         while let Some(mut pass) = passes.next() {
             while pass.length > 1 {
-                let lanes = lanes(cx, &[cx.desc(source)?.element(), result]);
+                let elements = [cx.desc(source)?.element(), result];
+                // Two registers of real values, like the two of a complex pack, hide the latency of a CPU's sum.
+                let is_wide = is_cpu(cx) && !elements[0].is_complex();
+                let lanes = if is_wide { 16 } else { lanes(cx, &elements) };
                 let segments = pass.length.div_ceil(pass.longest_segment(cx, lanes));
                 let target = match segments == 1 && passes.peek().is_none() {
                     true => output,

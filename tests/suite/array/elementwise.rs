@@ -36,6 +36,39 @@ fn functions_of_one_element_agree_with_their_formulas() {
 }
 
 #[test]
+fn powers_and_angles_are_right_over_the_whole_range() {
+    let ordinary = (-360..380).map(|tenth| 10f32.powf(tenth as f32 / 10.0));
+    let values = Vec::from_iter(ordinary.chain([0.0, 1.0, -2.5, f32::INFINITY, f32::NAN]));
+    let is_near = |actual: f32, expected: f64| {
+        let expected = expected as f32;
+        let error = (actual - expected).abs();
+        actual == expected
+            || actual.is_nan() && expected.is_nan()
+            || error <= 1e-6 * expected.abs() + f32::MIN_POSITIVE
+    };
+    for mut app in apps() {
+        for exponent in [0.7f32, -0.3, 2.2, -3.0, -7.9, 20.5] {
+            let powers = run(&mut app, Power::new(exponent.into()), &[&line(&values)]);
+            for (&power, &x) in powers.values().unwrap().iter().zip(&values) {
+                assert!(is_near(power, f64::from(x).powf(exponent.into())), "{x:e}^{exponent} is {power:e}");
+            }
+        }
+    }
+    let parts = [0.0, -0.0, 1e-30, 0.4, 0.42, -1.0, 1.0, -3e38, 3e38, f32::INFINITY, f32::NAN];
+    let points = Vec::from_iter(parts.iter().flat_map(|&re| parts.map(|im| Complex32::new(re, im))));
+    for (&angle, z) in run(&mut app(), Phase, &[&line(&points)]).values().unwrap().iter().zip(&points) {
+        assert!(is_near(angle, f64::from(z.im).atan2(z.re.into())), "the angle of {z} is {angle}");
+    }
+}
+
+#[test]
+fn an_array_larger_than_the_cache_is_written_to_its_end() {
+    let values = Vec::from_iter((0..(1 << 23) + 5).map(|i| i as f32));
+    let negated = run(&mut app(), Negate, &[&line(&values)]);
+    assert!(negated.values::<f32>().unwrap().iter().zip(&values).all(|(negated, value)| -negated == *value));
+}
+
+#[test]
 fn magnitudes_survive_any_scale() {
     let scales = [0.0, 1e-36, 1e-20, 1e-9, 1.0, 1e9, 1e20, 5e37];
     let input = line(&scales.map(|scale| Complex32::new(3.0 * scale, -4.0 * scale)));
