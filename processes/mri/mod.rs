@@ -15,7 +15,6 @@ mod pattern;
 mod phantom;
 mod prepare;
 mod recon;
-mod recon_kinds;
 mod sense;
 mod survey;
 mod whitener;
@@ -38,5 +37,4 @@ use clarmor::registry::Registry;
 
 pub(super) fn register(registry: Registry) -> Registry {
     recon::register(kinds::register(registry))
-    recon_kinds::register(kinds::register(registry))
 }

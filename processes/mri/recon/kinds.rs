@@ -25,10 +25,13 @@ pub(in crate::processes::mri) fn register(registry: Registry) -> Registry {
         .with(combine.creates(|_| Ok(Chunked::new(CombineCoils::default()))))
         .with(grid.creates(|_| Ok(ToImageGrid::default())))
         .with(sense.creates(|settings| Ok(solver(settings)?.sense())))
-        .with(
-            solving(recon)
-                .creates(|settings| Ok(solver(settings)?.method(settings.text("method")?.parse()?))),
-        )
+        .with(solving(recon).creates(whole))
+}
+
+fn whole(settings: &Settings) -> Result<Recon> {
+    let recon =
+        solver(settings)?.method(settings.text("method")?.parse()?).keep_maps(settings.get("keep-maps")?);
+    Ok(settings.optional("map-sets")?.into_iter().fold(recon, Recon::map_sets))
 }
 
 fn solving(signature: Signature) -> Signature {
@@ -38,7 +41,10 @@ fn solving(signature: Signature) -> Signature {
             "Regularisers as NAME[=WEIGHT], joined by +: l2, wavelet, haar, tv, time-tv, low-rank",
         )
         .choice("solver", ["auto", "cg", "fista", "admm", "pdhg"], "The iterative method")
-        .optional::<usize>("iters", "Takes exactly this many iterations, instead of stopping at convergence")
+        .optional::<usize>(
+            "iterations",
+            "Takes exactly this many iterations, instead of stopping at convergence",
+        )
 }
 
 fn solver(settings: &Settings) -> Result<Recon> {
@@ -48,5 +54,5 @@ fn solver(settings: &Settings) -> Result<Recon> {
     for term in terms.split('+').filter(|term| !term.is_empty()) {
         recon = recon.regularise(term.parse()?);
     }
-    Ok(settings.optional("iters")?.into_iter().fold(recon, Recon::iterations))
+    Ok(settings.optional("iterations")?.into_iter().fold(recon, Recon::iterations))
 }
