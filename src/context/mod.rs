@@ -84,8 +84,8 @@ impl Context {
     }
 
     /// This app's devices, fastest first.
-    pub fn devices(&self) -> impl ExactSizeIterator<Item = &'static DeviceInfo> + '_ {
-        self.devices.iter().map(|device| device.info)
+    pub fn devices(&self) -> impl ExactSizeIterator<Item = &'static DeviceInfo> + use<> {
+        self.devices.iter().map(|device| device.info).collect::<Vec<_>>().into_iter()
     }
 
     /// Makes device number `index` of [`devices`](Self::devices) the current one.

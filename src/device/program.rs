@@ -56,7 +56,14 @@ impl Binary {
         // PoCL counts its warnings on stderr, which is the application's.
         let warns = log::log_enabled!(log::Level::Debug) || options.contains("-Werror");
         let quiet = if warns { "" } else { "-w " };
-        if let Err(code) = native.build(&[id], &format!("-cl-kernel-arg-info {quiet}{options}")) {
+        // In OpenCL C 1.2, PoCL 7 declares the image functions only if it is given this macro of 3.0.
+        let is_pocl = device.info.platform.version.contains("PoCL");
+        let images = if is_pocl && device.info.has_images && text.contains("image") {
+            "-D__opencl_c_images=1 "
+        } else {
+            ""
+        };
+        if let Err(code) = native.build(&[id], &format!("-cl-kernel-arg-info {quiet}{images}{options}")) {
             let (log, code) = (native.get_build_log(id).unwrap_or_default(), opencl_error_name(code.0));
             let message =
                 format!("{name} does not build for {} ({code}):\n{}", device.info.name, log.trim_end());

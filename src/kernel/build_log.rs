@@ -1,12 +1,16 @@
 //! The compiler's log, against the author's own files and lines.
 
-/// NVIDIA's compiler ignores `#line` in its messages and counts the lines of the whole text under this name.
-const WHOLE_TEXT: &str = "<kernel>:";
+/// NVIDIA's compiler and Oclgrind ignore `#line` in their messages, and count the lines of the whole text
+/// under a name of their own, such as `<kernel>`. That is any name which is no file in `text` and no header.
+fn is_whole_text(name: &str, text: &str) -> bool {
+    !text.contains(&format!(" \"{name}\"\n")) && !name.ends_with(".h") && !name.contains("built-in")
+}
 
 /// `log` with each place in the expanded `text` replaced by the place that it came from.
 pub(super) fn located(log: &str, text: &str) -> String {
     let relocate = |line: &str| {
-        let (number, rest) = line.strip_prefix(WHOLE_TEXT)?.split_once(':')?;
+        let (_, rest) = line.split_once(':').filter(|(name, _)| is_whole_text(name, text))?;
+        let (number, rest) = rest.split_once(':')?;
         let (file, number) = origin(text, number.parse().ok()?)?;
         Some(format!("{file}:{number}:{rest}"))
     };
@@ -31,5 +35,9 @@ mod tests {
         let log = "<kernel>:8:2: error: no\nfour\n<kernel>:5:1: note: here\n<kernel>:1:9: note: macro";
         let expected = "a.cl:4:2: error: no\nfour\nmy header.h:1:1: note: here\n<kernel>:1:9: note: macro";
         assert_eq!(super::located(log, text), expected);
+        assert_eq!(super::located("input.cl:7:1: x", text), "a.cl:3:1: x");
+        for kept in ["a.cl:3:1: x", "error: a.cl:3:1: x", "opencl-c.h:5:1: note", "a ? b : c"] {
+            assert_eq!(super::located(kept, text), kept);
+        }
     }
 }

@@ -9,16 +9,16 @@ use super::*;
 use crate::support::*;
 
 const INDEX_KERNELS: &str = r#"
+// PoCL 7 cannot link a kernel in which the dimension is a variable.
+#define AT(dim) (get_global_id(dim) - get_global_offset(dim))
+#define PLACE(dim) vstore8((uint8)((uint)get_global_id(dim), (uint)get_local_id(dim), (uint)get_group_id(dim), \
+    (uint)get_global_size(dim), (uint)get_local_size(dim), (uint)get_num_groups(dim), \
+    (uint)get_global_offset(dim), get_work_dim()), 3 * item + dim, out)
 kernel void places(global uint* out) {
-    size_t item = 0;
-    for (int dim = 2; dim >= 0; dim--)
-        item = item * get_global_size(dim) + get_global_id(dim) - get_global_offset(dim);
-    for (int dim = 0; dim < 3; dim++) {
-        const uint8 place = (uint8)((uint)get_global_id(dim), (uint)get_local_id(dim), (uint)get_group_id(dim),
-            (uint)get_global_size(dim), (uint)get_local_size(dim), (uint)get_num_groups(dim),
-            (uint)get_global_offset(dim), get_work_dim());
-        vstore8(place, 3 * item + dim, out);
-    }
+    const size_t item = (AT(2) * get_global_size(1) + AT(1)) * get_global_size(0) + AT(0);
+    PLACE(0);
+    PLACE(1);
+    PLACE(2);
 }
 kernel void reverse_groups(global float* data, local float* held) {
     held[get_local_id(0)] = data[get_global_id(0)];
