@@ -15,11 +15,10 @@ pub(in crate::processes::mri) fn register(registry: Registry) -> Registry {
         Signature::new("image-grid", "Interpolates and crops an image to the grid that the scanner meant");
     let sense =
         solving(Signature::new("sense", "Solves for the image of k-space that has coil maps and a mask"));
-    let recon = Signature::new("recon", "The whole reconstruction, from raw k-space to the image").choice(
-        "method",
-        ["auto", "rss", "sense", "grappa"],
-        "How to reconstruct; auto reads the sampling",
-    );
+    let recon = Signature::new("recon", "The whole reconstruction, from raw k-space to the image")
+        .choice("method", ["auto", "rss", "sense", "grappa"], "How to reconstruct; auto reads the sampling")
+        .optional::<usize>("map-sets", "The number of map sets; otherwise two where the object folds over")
+        .parameter("keep-maps", false, "Whether the image gets the part `maps`, in the file's own coils");
     registry
         .with(survey.creates(|_| Ok(Surveyed::default())))
         .with(combine.creates(|_| Ok(Chunked::new(CombineCoils::default()))))
