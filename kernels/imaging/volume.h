@@ -57,8 +57,8 @@ INLINE long folded(long i, long size, bool mirrors) {
     if (i >= 0 && i < size) return i;
     if (size == 1) return 0;
     const long period = 2 * (size - mirrors);
-    i = i < 0 ? -i - !mirrors : i;
-    if (i >= period) i %= period;
+    if (i < -period || i >= period) i %= period;
+    if (i < 0) i += period;
     return i < size ? i : period - !mirrors - i;
 }
 
