@@ -8,7 +8,7 @@ use super::failure::Outcome;
 use super::outputs;
 use crate::processes::mri;
 use crate::registry::ParameterValue;
-use crate::{Error, ErrorKind, io};
+use crate::{Axis, Data, Error, ErrorKind, io, part};
 
 /// Simulates multi-coil k-space of a Shepp-Logan head
 #[derive(Args)]
@@ -37,6 +37,9 @@ pub(super) struct Phantom {
     /// Keeps only this share of the lines along y, and along z, such as 0.75
     #[arg(long, default_value = "1", value_name = "Y[xZ]", value_parser = fractions)]
     partial_fourier: [f32; 2],
+    /// Samples along this many golden-angle spokes in each frame instead
+    #[arg(long, value_name = "SPOKES", conflicts_with_all = ["acceleration", "poisson_disc", "partial_fourier", "calibration"])]
+    radial: Option<usize>,
     /// Central lines that are always sampled
     #[arg(long, default_value_t = 24, value_name = "LINES")]
     calibration: usize,
@@ -52,6 +55,9 @@ pub(super) struct Phantom {
     /// Also writes the true coil maps
     #[arg(long, value_name = "FILE")]
     save_maps: Option<PathBuf>,
+    /// Also writes the trajectory of the spokes, in cycles per field of view
+    #[arg(long, value_name = "FILE", requires = "radial")]
+    save_traj: Option<PathBuf>,
 }
 
 /// Up to `N` sizes, with ones for the rest.
@@ -73,9 +79,20 @@ fn matrix(text: &str) -> Result<[usize; 3], String> {
     sizes(text).map(|all| text.trim().parse().map_or(all, |side| [side, side, 1]))
 }
 
+/// A trajectory with three components even in 2-D, as BART needs it.
+fn with_kz(trajectory: &Data) -> crate::Result<Data> {
+    let (shape, points) = (trajectory.shape(), trajectory.shape().stride(Axis::Component));
+    let frames = trajectory.values::<f32>()?.chunks(points * shape.size(Axis::Component));
+    let padded =
+        frames.flat_map(|frame| frame.iter().copied().chain(std::iter::repeat(0.0)).take(3 * points));
+    Data::from_slice(shape.with(Axis::Component, 3), &Vec::from_iter(padded))
+}
+
 impl Phantom {
     pub(super) fn run(self) -> Outcome {
-        let paths = Vec::from_iter(self.outputs.iter().chain(&self.save_image).chain(&self.save_maps));
+        let paths = Vec::from_iter(
+            self.outputs.iter().chain(&self.save_image).chain(&self.save_maps).chain(&self.save_traj),
+        );
         io::check_outputs(&paths, &[] as &[&Path])?;
         let phantom = mri::Phantom::new(self.matrix)
             .coils(self.coils)
@@ -88,15 +105,18 @@ impl Phantom {
             .seed(self.seed);
         let phantom = self.poisson_disc.into_iter().fold(phantom, mri::Phantom::poisson_disc);
         // With no input, only a flag can be to blame for a shape.
-        let kspace = phantom.kspace().map_err(|error| match error.kind() {
+        let kspace = self.radial.map_or_else(|| phantom.kspace(), |spokes| phantom.radial(spokes));
+        let kspace = kspace.map_err(|error| match error.kind() {
             ErrorKind::Shape => Error::parameter(error.to_string()),
             _ => error,
         })?;
         let image = self.save_image.as_ref().map(|_| phantom.image()).transpose()?;
         let maps = self.save_maps.as_ref().map(|_| phantom.maps()).transpose()?;
+        let trajectory = kspace.part(part::TRAJECTORY).map(with_kz).transpose()?;
         let mut results = vec![(&kspace, &self.outputs[..])];
         results.extend(image.as_ref().map(|image| (image, self.save_image.as_slice())));
         results.extend(maps.as_ref().map(|maps| (maps, self.save_maps.as_slice())));
+        results.extend(trajectory.as_ref().map(|path| (path, self.save_traj.as_slice())));
         outputs::save(&io::SaveOptions::new(), &results)?;
         log::info!("simulated k-space of {}", kspace.desc());
         Ok(())

@@ -22,14 +22,14 @@ pub struct DensityWeights {
 }
 
 impl DensityWeights {
-    pub(in crate::processes::fourier) const ITERATIONS: usize = 20;
+    pub(in crate::processes::fourier) const ITERATIONS: usize = 12;
 
     /// For an image with this many voxels along x, y and z.
     pub fn new(matrix: [usize; 3]) -> Self {
         Self { matrix, iterations: Self::ITERATIONS }
     }
 
-    /// The number of steps: 20 unless set.
+    /// The number of steps: 12 unless set.
     pub fn iterations(self, iterations: usize) -> Self {
         Self { iterations, ..self }
     }

@@ -1,6 +1,7 @@
 //! Simulated multi-coil k-space of a known image: y = M·(F·S·x + n).
 
 mod anatomy;
+mod radial;
 mod sampling;
 
 use clarmor::num_complex::Complex32;

@@ -1,40 +1,23 @@
 //! The recipe for k-space along a trajectory.
 
-use std::str::FromStr;
-
+use clarmor::Chunked;
 use clarmor::prelude::*;
 
-use super::Recon;
+use super::{Method, PerImage, Recon, advance};
+pub use crate::processes::mri::noncartesian::TrajectoryUnit;
+use crate::processes::mri::noncartesian::gridding::Gridding;
+use crate::processes::mri::noncartesian::levels::{Levels, sample_noise};
+use crate::processes::mri::noncartesian::units::{self, Given};
+use crate::processes::mri::noncartesian::{binning, calibration, check, delays, weighting};
+use crate::processes::mri::survey::with_levels;
+use crate::processes::mri::{Prepare, Regulariser, UnwhitenedMaps};
+use crate::processes::solve::Solver;
 
-/// The unit in which a trajectory is stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum TrajectoryUnit {
-    /// Cycles per field of view: ±N/2 for a matrix of N.
-    Fov,
-    /// Cycles per pixel: ±0.5.
-    Pixel,
-    /// Radians per pixel: ±π.
-    Radian,
-    /// Cycles per metre, which needs the field of view.
-    PerMetre,
-}
+/// Below this acceleration the coils fill the gaps with little more noise.
+const WITHOUT_GAPS: f64 = 1.25;
 
-impl FromStr for TrajectoryUnit {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        match text.trim().to_lowercase().as_str() {
-            "fov" => Ok(Self::Fov),
-            "pixel" => Ok(Self::Pixel),
-            "radian" => Ok(Self::Radian),
-            "per-metre" | "per-meter" => Ok(Self::PerMetre),
-            _ => Err(Error::parameter(format!(
-                "there is no unit `{text}`; use fov, pixel, radian or per-metre"
-            ))),
-        }
-    }
-}
+/// Beyond this they do not. It is a mean over k-space, whose edge is undersampled about twice as much.
+const MOST_FOLDS: f64 = 3.0;
 
 /// The settings of [`Recon`] that only a scan with a trajectory takes.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -48,6 +31,100 @@ pub(super) struct Settings {
     pub(super) spokes_per_frame: Option<usize>,
 }
 
-pub(super) fn reconstruct(_: &Recon, _: &mut Context, _: DataHandle) -> Result<DataHandle> {
-    Err(Error::unsupported("this scan is not Cartesian"))
+pub(super) fn reconstruct(recon: &Recon, cx: &mut Context, scan: DataHandle) -> Result<DataHandle> {
+    if !matches!(recon.method, Method::Auto | Method::Rss | Method::Sense) {
+        let method = recon.method;
+        return Err(Error::parameter(format!(
+            "the method {method} is for Cartesian scans; use sense or rss"
+        )));
+    }
+    check(cx.desc(scan)?)?;
+    let Settings { trajectory_unit, fov, matrix, correct_delays, spokes_per_frame } = &recon.noncartesian;
+    let (mut kspace, matrix) = units::settle(cx, scan, &Given { unit: *trajectory_unit, fov, matrix })?;
+    let sizes = Vec::from_iter(matrix.into_iter().filter(|&size| size > 1));
+    log::info!("k-space is {}, for an image of {}", cx.shape(scan)?.squeezed(), units::dimensions(&sizes));
+
+    kspace = step(cx, kspace, weighting::check_given)?;
+    let noise = sample_noise(cx, kspace)?;
+    if cx.desc(kspace)?.part(part::NOISE).is_some() {
+        kspace = advance(cx, PerImage::chunked(Chain::new().then(Prepare::default())), kspace)?;
+    }
+    kspace = recon.compress(cx, kspace)?;
+    if *correct_delays {
+        kspace = step(cx, kspace, delays::correct)?;
+    }
+    if let Some(count) = *spokes_per_frame {
+        kspace = step(cx, kspace, |cx, kspace| binning::bin(cx, kspace, count))?;
+    }
+    if recon.method != Method::Rss {
+        return solve(recon, cx, kspace, matrix, &noise);
+    }
+    log::info!("the coils are gridded and combined by root sum of squares, which has no phase");
+    kspace = step(cx, kspace, |cx, kspace| weighting::for_gridding(cx, kspace, matrix))?;
+    advance(cx, Chunked::new(Gridding { matrix }), kspace)
+}
+
+fn solve(
+    recon: &Recon,
+    cx: &mut Context,
+    mut kspace: DataHandle,
+    matrix: [usize; 3],
+    noise: &[f64],
+) -> Result<DataHandle> {
+    if cx.desc(kspace)?.part(part::MAPS).is_none() {
+        let maps = calibration::coil_maps(cx, kspace, matrix, recon.map_sets)?;
+        kspace = step(cx, kspace, |cx, kspace| cx.with_part(kspace, part::MAPS, maps))?;
+        cx.delete(maps)?;
+    }
+    let maps = recon.keeps_maps.then(|| cx.run(&mut UnwhitenedMaps::default(), kspace)).transpose()?;
+
+    // An ℓ2 weight that is given alone defines the plain problem (AᴴA + W·I)·x = Aᴴy, as other tools solve it.
+    let is_plain = matches!(&recon.regularisers[..], [term] if term.is_l2() && term.weight().is_some());
+    let mut recon = recon.clone();
+    if !is_plain || weighting::has_weights(cx.desc(kspace)?) {
+        let areas = weighting::areas(cx, kspace, matrix)?;
+        let acceleration = weighting::acceleration(cx, kspace, &areas)?;
+        log::info!(
+            "samples are weighted by their density, and cover {:.0} % of their range",
+            100.0 / acceleration.max(1.0)
+        );
+        if recon.method == Method::Auto && recon.regularisers.is_empty() && recon.solver != Solver::Cg {
+            let (regulariser, reason) =
+                choose(&cx.shape(kspace)?, &cx.shape(cx.part(kspace, part::TRAJECTORY)?)?, acceleration);
+            log::info!("auto chose SENSE with {}, as {reason}", regulariser.name());
+            recon = recon.regularise(regulariser);
+        }
+        kspace = step(cx, kspace, |cx, kspace| weighting::for_solving(cx, kspace, areas))?;
+        let Levels { signal, noise, l2_weight } = Levels::of(cx, kspace, noise)?;
+        recon.log_weights(&signal, &noise, &l2_weight);
+        kspace = step(cx, kspace, |cx, kspace| with_levels(cx, kspace, &signal, &noise, &l2_weight))?;
+    }
+    let images = advance(cx, recon.sense(), kspace)?;
+    let image = recon.finish(cx, images)?;
+    maps.map_or(Ok(image), |maps| cx.with_part(image, part::MAPS, maps))
+}
+
+/// The regulariser that suits a scan, and why. Echoes, sets and repetitions are never coupled.
+fn choose(kspace: &Shape, trajectory: &Shape, acceleration: f64) -> (Regulariser, &'static str) {
+    let is_beyond_the_coils = acceleration > MOST_FOLDS.min(kspace.size(Axis::Coil) as f64).max(WITHOUT_GAPS);
+    if acceleration < WITHOUT_GAPS {
+        (Regulariser::l2(), "the trajectory has no wide gaps")
+    } else if kspace.size(Axis::CardiacPhase) > 2 {
+        (Regulariser::time_tv(), "the frames are cardiac phases")
+    } else if trajectory.size(Axis::Time) > 1 && is_beyond_the_coils {
+        // Neighbours can only help a frame if they sample other points.
+        (Regulariser::time_tv(), "the frames cannot be solved alone")
+    } else {
+        (Regulariser::wavelet(), "the trajectory has gaps")
+    }
+}
+
+/// As [`advance`], for a step that is a function.
+fn step(
+    cx: &mut Context,
+    kspace: DataHandle,
+    work: impl FnOnce(&mut Context, DataHandle) -> Result<DataHandle>,
+) -> Result<DataHandle> {
+    let next = work(cx, kspace)?;
+    cx.delete(kspace).map(|()| next)
 }

@@ -1,0 +1,140 @@
+//! Coil maps from non-Cartesian data: the centre of k-space is put on a grid, and [`Espirit`] does the rest.
+
+use clarmor::prelude::*;
+
+use super::shots::Shots;
+use crate::processes::fourier::{DensityWeights, NufftOperator, Transform};
+use crate::processes::mri::Espirit;
+use crate::processes::mri::kspace::coordinates;
+use crate::processes::solve::Problem;
+
+/// The grid's size. Its edges miss what lies beyond them, so it is wider than the lines that are used.
+const GRID: usize = 32;
+
+/// The calibration lines: as many as are sampled without gaps, within these bounds.
+const LINES: [usize; 2] = [12, 24];
+
+/// Plain gridding would leave the errors of the density weights, which mix voxels and so bias the maps.
+/// With those weights the fit is well conditioned, and these few steps remove the errors.
+const ITERATIONS: usize = 8;
+
+/// The ℓ2 weight that keeps the fit at zero in gaps of the trajectory.
+const DAMPING: f32 = 1e-3;
+
+/// Frames are pooled only until the centre has this many samples, far more than it has unknowns.
+const ENOUGH_SAMPLES: usize = 1 << 20;
+
+/// Maps for images of `matrix` voxels. The frames of a slice share them.
+pub(in crate::processes::mri) fn coil_maps(
+    cx: &mut Context,
+    kspace: DataHandle,
+    matrix: [usize; 3],
+    sets: Option<usize>,
+) -> Result<DataHandle> {
+    let desc = cx.desc(kspace)?.clone();
+    let stack = desc.shape().filter(|axis| matches!(axis, Axis::Coil | Axis::Slice));
+    let sized = |stack: &Shape, sizes: [usize; 3]| {
+        let space = Axis::SPACE.into_iter().zip(sizes).filter(|&(_, size)| size > 1);
+        space.fold(stack.clone(), |shape, (axis, size)| shape.with(axis, size))
+    };
+    let grid = matrix.map(|size| size.min(GRID));
+    let mut centres = Data::zeros(sized(&stack, grid), ElementType::Complex64)?;
+    let mut lines = LINES[1];
+    if stack.size(Axis::Coil) > 1 {
+        let one = sized(&stack.without(Axis::Slice), grid);
+        for (slice, target) in centres.values_mut::<Complex32>()?.chunks_mut(one.count()).enumerate() {
+            let centre = Centre::of(&Shots::of(cx, kspace)?, slice, grid)?;
+            let ((gridded, dense), _scope) = cx.scoped(|cx| centre.fit(cx, &one))?;
+            target.copy_from_slice(gridded.values()?);
+            lines = lines.min(dense).max(LINES[0]);
+        }
+    }
+
+    // ESPIRiT reads only the calibration scan, so the k-space itself need not exist.
+    let cartesian = Desc::new(sized(&stack, matrix), ElementType::Complex64).with_meta(desc.meta().clone());
+    let (cartesian, centres) = (cx.alloc(&cartesian)?, cx.add(centres));
+    let scan = cx.with_part(cartesian, part::CALIBRATION, centres)?;
+    // Nothing folds over along a trajectory, so one set explains the object. Off-resonance and gradient errors
+    // lower the eigenvalues inside it, where cropping would cut holes.
+    let calibrated = cx.run(&mut Espirit::default().lines(lines).sets(sets.unwrap_or(1)).crop(0.0), scan)?;
+    let maps = cx.duplicate(cx.part(calibrated, part::MAPS)?)?;
+    cx.delete(calibrated).map(|()| maps)
+}
+
+/// The samples of one slice that lie on the grid.
+struct Centre {
+    points: Vec<[f32; 3]>,
+    rank: usize,
+    /// (coil, sample)
+    values: Data,
+}
+
+impl Centre {
+    /// Echoes and sets differ in phase and would cancel, so only the first of each is pooled over time.
+    fn of(shots: &Shots, slice: usize, grid: [usize; 3]) -> Result<Self> {
+        let is_first = |&picture: &usize| {
+            coordinates(&shots.pictures, picture)
+                .all(|(axis, at)| at == 0 || !matches!(axis, Axis::Echo | Axis::Set))
+        };
+        let is_inside = |k: [f32; 3]| k.iter().zip(grid).all(|(k, size)| k.abs() <= size as f32 / 2.0);
+        let coils = shots.shape.size(Axis::Coil);
+        let (mut points, mut values) = (Vec::new(), vec![Vec::new(); coils]);
+        for picture in shots.frames(slice).filter(is_first) {
+            if points.len() >= ENOUGH_SAMPLES {
+                break;
+            }
+            let path = shots.path(picture);
+            let inside = Vec::from_iter((0..shots.points()).filter(|&point| is_inside(path(point))));
+            points.extend(inside.iter().map(|&point| path(point)));
+            for (coil, values) in values.iter_mut().enumerate() {
+                let own = shots.values(picture, coil);
+                values.extend(inside.iter().map(|&point| own[point]));
+            }
+        }
+        if !points.iter().any(|k| radius(k) < 2.0) {
+            return Err(Error::data(
+                "the trajectory misses the centre of k-space, from which coil maps come; supply them (--maps)",
+            ));
+        }
+        let shape = Shape::new([(Axis::Coil, coils), (Axis::Sample, points.len())])?;
+        Ok(Self { values: Data::from_slice(shape, &values.concat())?, points, rank: shots.rank() })
+    }
+
+    /// The Cartesian k-space of `shape` that explains the samples best, and how many of its lines have no gaps.
+    fn fit(mut self, cx: &mut Context, shape: &Shape) -> Result<(Data, usize)> {
+        let path = Shape::new([(Axis::Component, self.rank), (Axis::Sample, self.points.len())])?;
+        let coordinates =
+            Vec::from_iter((0..self.rank).flat_map(|axis| self.points.iter().map(move |k| k[axis])));
+        let trajectory = cx.add(Data::from_slice(path, &coordinates)?);
+        let weights = cx.run(&mut DensityWeights::new(shape.space()), trajectory)?;
+        let areas = Vec::from_iter(cx.read::<f32>(weights)?.iter().copied());
+        let lines = self.dense_lines(&areas);
+        for (value, area) in self.values.values_mut::<Complex32>()?.iter_mut().zip(areas.iter().cycle()) {
+            *value *= area.sqrt();
+        }
+
+        let (samples, images) =
+            (cx.add(self.values), cx.alloc(&Desc::new(shape.clone(), ElementType::Complex64))?);
+        let nufft = NufftOperator::new(cx, shape.clone(), trajectory)?.weighted(cx, weights)?;
+        let solve = Problem::new(nufft).l2(DAMPING).iterations(ITERATIONS).bind(cx, samples, images)?;
+        solve.then(Transform::forward(Axis::SPACE).bind(cx, images, images)?).launch(cx)?;
+        Ok((cx.take(images)?, lines))
+    }
+
+    /// The diameter of the ball that the samples' areas fill. They level off at gaps, and then fall short.
+    fn dense_lines(&self, areas: &[f32]) -> usize {
+        let fills = |lines: &usize| {
+            let reach = *lines as f32 / 2.0;
+            let covered: f32 =
+                self.points.iter().zip(areas).filter(|(k, _)| radius(k) < reach).map(|(_, area)| area).sum();
+            let ball =
+                std::f32::consts::PI * if self.rank == 2 { reach.powi(2) } else { reach.powi(3) * 4.0 / 3.0 };
+            covered > 0.9 * ball
+        };
+        (LINES[0]..=LINES[1]).rev().step_by(2).find(fills).unwrap_or(LINES[0])
+    }
+}
+
+fn radius(k: &[f32; 3]) -> f32 {
+    k.iter().map(|k| k * k).sum::<f32>().sqrt()
+}

@@ -1,0 +1,115 @@
+//! Density weights: the user's or computed ones, and their product with k-space.
+
+use std::array::from_fn;
+use std::f64::consts::PI;
+
+use clarmor::prelude::*;
+use rayon::prelude::*;
+
+use super::encoding::WEIGHTS;
+use super::shots::{Shots, offset};
+use crate::processes::fourier::DensityWeights;
+
+/// The k-space with the weights that came with it, if any, as `f32` over all its shots and samples.
+pub(in crate::processes::mri) fn check_given(cx: &mut Context, kspace: DataHandle) -> Result<DataHandle> {
+    let Ok(given) = cx.part(kspace, WEIGHTS) else { return cx.duplicate(kspace) };
+    let (given, shape) = (cx.get(given)?.converted::<Complex32>()?, cx.shape(kspace)?.without(Axis::Coil));
+    let (own, values) = (given.shape(), given.values::<Complex32>()?);
+    if !own.broadcasts_to(&shape) {
+        return Err(Error::shape(format!("weights of shape {own} do not fit samples of shape {shape}")));
+    }
+    if let Some(weight) =
+        values.iter().find(|weight| !(weight.re.is_finite() && weight.re >= 0.0 && weight.im == 0.0))
+    {
+        let weight = if weight.im == 0.0 { weight.re.to_string() } else { weight.to_string() };
+        return Err(Error::data(format!(
+            "density weights must be real, and zero or positive, but one is {weight}"
+        )));
+    }
+    if values.iter().all(|weight| weight.re == 0.0) {
+        return Err(Error::data(
+            "the density weights are all zeros; leave out --weights to have them computed",
+        ));
+    }
+    let full = shape.filter(|axis| axis < Axis::Component || own.size(axis) > 1);
+    let values = Vec::from_iter((0..full.count()).map(|index| values[offset(&full, index, own)].re));
+    let weights = cx.add(Data::from_slice(full, &values)?);
+    cx.with_part(kspace, WEIGHTS, weights)
+}
+
+pub(in crate::processes::mri) fn has_weights(kspace: &Desc) -> bool {
+    kspace.part(WEIGHTS).is_some()
+}
+
+/// The area of k-space that each sample stands for.
+pub(in crate::processes::mri) fn areas(
+    cx: &mut Context,
+    kspace: DataHandle,
+    matrix: [usize; 3],
+) -> Result<Data> {
+    let areas = cx.run(&mut DensityWeights::new(matrix), cx.part(kspace, part::TRAJECTORY)?)?;
+    cx.take(areas)
+}
+
+/// The ellipse or ellipsoid that the trajectory reaches, over what the samples of one frame cover.
+pub(in crate::processes::mri) fn acceleration(
+    cx: &mut Context,
+    kspace: DataHandle,
+    areas: &Data,
+) -> Result<f64> {
+    let shots = Shots::of(cx, kspace)?;
+    let reach = (0..shots.points())
+        .map(shots.path(0))
+        .fold([0f32; 3], |reach, k| from_fn(|axis| reach[axis].max(k[axis].abs())));
+    let [x, y, z] = reach.map(f64::from);
+    let range = PI * x * y * if shots.rank() == 3 { z * 4.0 / 3.0 } else { 1.0 };
+    Ok(range
+        / areas.values::<f32>()?[..shots.points()].iter().map(|&area| f64::from(area.min(1.0))).sum::<f64>())
+}
+
+/// w·y with its trajectory and nothing else, whose adjoint NUFFT is the image.
+pub(in crate::processes::mri) fn for_gridding(
+    cx: &mut Context,
+    kspace: DataHandle,
+    matrix: [usize; 3],
+) -> Result<DataHandle> {
+    let areas = match cx.part(kspace, WEIGHTS) {
+        Ok(given) => cx.get(given)?,
+        Err(_) => areas(cx, kspace, matrix)?,
+    };
+    let desc = cx.desc(kspace)?.clone();
+    let trajectory = cx.desc(cx.part(kspace, part::TRAJECTORY)?)?.clone();
+    let weighted = cx.redescribed(kspace, &desc.without_parts().with_part(part::TRAJECTORY, trajectory))?;
+    multiply(cx, weighted, &areas, |area| area).map(|()| weighted)
+}
+
+/// √w·y with the part w, where w is at most 1.
+///
+/// Samples that crowd one voxel of k-space share its weight, as repeated Cartesian lines are averaged, and a
+/// lone sample counts in full. So the operator has a norm near 1, and noise is nowhere amplified.
+pub(in crate::processes::mri) fn for_solving(
+    cx: &mut Context,
+    kspace: DataHandle,
+    areas: Data,
+) -> Result<DataHandle> {
+    let mut weights = cx.part(kspace, WEIGHTS).map_or(Ok(areas), |given| cx.get(given))?;
+    let values = weights.values_mut::<f32>()?;
+    // Given weights may have any scale.
+    let unit = if has_weights(cx.desc(kspace)?) { values.iter().copied().fold(0.0, f32::max) } else { 1.0 };
+    values.iter_mut().for_each(|weight| *weight = (*weight / unit).min(1.0));
+    let part = cx.add(weights.try_clone()?);
+    let weighted = cx.with_part(kspace, WEIGHTS, part)?;
+    multiply(cx, weighted, &weights, f32::sqrt).map(|()| weighted)
+}
+
+/// On the host, as the whole of k-space need not fit the device.
+fn multiply(cx: &mut Context, kspace: DataHandle, weights: &Data, factor: fn(f32) -> f32) -> Result<()> {
+    let (shape, own, weights) = (cx.shape(kspace)?, weights.shape(), weights.values::<f32>()?);
+    let stack = shape.filter(|axis| axis > Axis::Component);
+    let values = cx.write::<Complex32>(kspace)?.into_slice().expect("data is dense");
+    values.par_chunks_mut(shape.count() / stack.count()).enumerate().for_each(|(index, values)| {
+        let weights = &weights[offset(&stack, index, own)..];
+        values.iter_mut().zip(weights).for_each(|(value, &weight)| *value *= factor(weight));
+    });
+    Ok(())
+}
