@@ -222,9 +222,9 @@ fn noise(region: &Region, data: Kspace, slice: usize) -> Result<Noise> {
     let own = Kspace { shape: &shape, values: elements(&region.samples), mask: None };
     let live =
         Vec::from_iter((0..coils).filter(|&coil| region.samples.row(coil).iter().any(|v| v.re != 0.0)));
-    let median_power = |kspace: Kspace, slice: usize| {
+    let median_power = |kspace: Kspace, slice: usize, size: [usize; 3]| {
         let (picture, grid) = (kspace.picture(slice, 0), kspace.shape.space());
-        let size: [usize; 3] = std::array::from_fn(|axis| region.size[axis].min(grid[axis]));
+        let size: [usize; 3] = std::array::from_fn(|axis| size[axis].min(grid[axis]));
         let block = Block { start: std::array::from_fn(|axis| grid[axis] / 2 - size[axis] / 2), size };
         let points = block.points().filter(|&point| picture.is_sampled(point));
         let mut powers =
@@ -232,9 +232,11 @@ fn noise(region: &Region, data: Kspace, slice: usize) -> Result<Noise> {
         powers.sort_by(f64::total_cmp);
         powers.get(powers.len() / 2).copied().filter(|&power| power > 0.0)
     };
-    let gain = median_power(own, 0).zip(median_power(data, slice)).map_or(0.0, |(own, data)| own / data);
+    let variance = estimate_noise(data, slice, &live).powi(2);
+    let noise_over_power = |size| median_power(data, slice, size).map_or(0.0, |power| variance / power);
     Ok(Noise {
         region: estimate_noise(own, 0, &live).powi(2),
-        data: gain * estimate_noise(data, slice, &live).powi(2),
+        data: noise_over_power(region.size) * median_power(own, 0, region.size).unwrap_or(0.0),
+        share: noise_over_power(data.shape.space()) * coils as f64,
     })
 }

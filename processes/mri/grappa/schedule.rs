@@ -5,11 +5,14 @@ use std::collections::BTreeMap;
 use clarmor::prelude::*;
 
 use super::stencil::{Room, Stencil, minus, plus};
-use crate::processes::mri::kspace::{Block, frame_axes};
+use crate::processes::mri::kspace::frame_axes;
 use crate::processes::mri::pattern::{Lattice, Offset, Pattern, picture_axes, picture_in, signed};
 
 /// The (target, coil) pairs that a work item computes; `OUTPUTS` in the kernel.
 pub(super) const OUTPUTS: usize = 8;
+
+/// The most anchors in a cell: on a GPU, they are the items that run in step.
+const CELL: usize = 32;
 
 /// The sampling of one picture, and what is to become of it.
 #[derive(PartialEq)]
@@ -34,9 +37,9 @@ pub(super) struct Schedule {
     pub fits: Vec<Fit>,
     room: Room,
     /// `Cell` in the kernel.
-    cells: Vec<[i32; 3]>,
+    cells: Vec<[i32; 4]>,
     /// `Picture` in the kernel, for each picture of the mask.
-    pictures: Vec<[i32; 4]>,
+    pictures: Vec<[i32; 2]>,
 }
 
 /// The place of `item` in `list`, to which it is added if it is new.
@@ -62,14 +65,13 @@ impl Schedule {
         Some(schedule)
     }
 
-    fn add(&mut self, Gaps { pattern, lattice, class, closed }: &Gaps) -> Option<[i32; 4]> {
-        let (mut section, mut run) = (pattern.acquired, 0..1);
+    fn add(&mut self, Gaps { pattern, lattice, class, closed }: &Gaps) -> Option<[i32; 2]> {
+        let (mut section, mut run) = (pattern.acquired, 1);
         if let Some(axis) = self.room.run {
-            run = section.start[axis]..section.start[axis] + section.size[axis];
-            section.size[axis] = section.size[axis].min(1);
+            (run, section.size[axis]) = (section.size[axis], section.size[axis].min(1));
         }
         let is_missing = |&point: &Offset| closed.is_sampled(point) && !pattern.is_sampled(point);
-        let missing: Vec<Offset> = Block::points(section).map(signed).filter(is_missing).collect();
+        let missing: Vec<Offset> = section.points().map(signed).filter(is_missing).collect();
         let first = self.cells.len();
         for stencil in Stencil::covering(*lattice, self.room)? {
             // Ordered as in memory.
@@ -80,26 +82,30 @@ impl Schedule {
                     *wanted.entry((self.index(anchor), anchor)).or_default() |= 1 << bit;
                 }
             }
-            let number = intern(&mut self.stencils, stencil.clone());
-            for ((index, anchor), wanted) in wanted {
-                let is_measured =
-                    |&source: &usize| pattern.is_sampled(plus(anchor, self.across(stencil.sources[source])));
-                let sources = (0..stencil.sources.len()).filter(is_measured).collect();
-                let fit = intern(&mut self.fits, Fit { stencil: number, sources });
-                self.cells.push([index, fit as i32, wanted]);
+            let (number, room) = (intern(&mut self.stencils, stencil.clone()), self.room);
+            let [start, interior, end] = stretches(run, stencil.reach(room));
+            for ((_, anchor), wanted) in wanted {
+                let at = |position: usize| plus(anchor, room.along_run(position as isize));
+                for stretch in [&start, &interior, &end].into_iter().filter(|stretch| !stretch.is_empty()) {
+                    let ends = [at(stretch.start), at(stretch.end - 1)];
+                    let is_measured = |&source: &usize| {
+                        ends.iter().all(|&end| pattern.is_sampled(plus(end, stencil.sources[source])))
+                    };
+                    let sources = (0..stencil.sources.len()).filter(is_measured).collect();
+                    let fit = intern(&mut self.fits, Fit { stencil: number, sources }) as i32;
+                    for position in stretch.clone().step_by(CELL) {
+                        let anchors = CELL.min(stretch.end - position) as i32;
+                        self.cells.push([self.index(at(position)), anchors, fit, wanted]);
+                    }
+                }
             }
         }
-        Some([first, self.cells.len() - first, run.start, run.end].map(|value| value as i32))
+        Some([first as i32, (self.cells.len() - first) as i32])
     }
 
-    /// A step less its part along the run axis.
-    fn across(&self, step: Offset) -> Offset {
-        std::array::from_fn(|axis| if Some(axis) == self.room.run { 0 } else { step[axis] })
-    }
-
-    /// The distance in samples that a step covers across the run axis.
-    fn index(&self, step: Offset) -> i32 {
-        let ([x, y, z], [columns, rows, _]) = (self.across(step), signed(self.room.grid));
+    /// The distance in samples that a step covers.
+    fn index(&self, [x, y, z]: Offset) -> i32 {
+        let [columns, rows, _] = signed(self.room.grid);
         ((z * rows + y) * columns + x) as i32
     }
 
@@ -120,27 +126,25 @@ impl Schedule {
         let (mut fits, mut offsets, mut first_weight, mut groups) = (Vec::new(), Vec::new(), 0, 1);
         for fit in &self.fits {
             let Stencil { sources, targets } = &self.stencils[fit.stencil];
-            let (first, count) = (offsets.len(), fit.sources.len());
-            fits.push([first, count, first + count, targets.len(), first_weight].map(|value| value as i32));
+            let count = fit.sources.len();
+            fits.push([offsets.len(), count, targets.len(), first_weight].map(|value| value as i32));
             let steps = fit.sources.iter().map(|&source| &sources[source]).chain(targets);
-            offsets.extend(steps.map(|&step| [self.index(step), run.map_or(0, |axis| step[axis] as i32)]));
+            offsets.extend(steps.map(|&step| self.index(step)));
             let own = (targets.len() * coils).div_ceil(OUTPUTS);
             (first_weight, groups) = (first_weight + own * count * coils, groups.max(own));
         }
 
         let most_cells = pictures.iter().map(|picture| picture[1] as usize).max().unwrap_or(0);
-        let items_per_run = run.map_or(1, |axis| grid[axis].div_ceil(points_per_item(cx)));
-        let range = Range::new([count * most_cells * groups * items_per_run]).padded();
+        let items_per_cell = run.map_or(1, |_| CELL / points_per_item(cx));
+        let range = Range::new([count * most_cells * groups * items_per_cell]).padded();
         let mut arguments = vec![Arg::read_write(kspace)];
-        for table in
-            [pictures.as_flattened(), self.cells.as_flattened(), fits.as_flattened(), offsets.as_flattened()]
-        {
+        for table in [pictures.as_flattened(), self.cells.as_flattened(), fits.as_flattened(), &offsets] {
             arguments.push(Arg::read(cx.add(Data::from_array([Axis::X], table)?)));
         }
         let all = weights.concat();
         arguments.push(Arg::read(cx.add(Data::from_array([Axis::X], bytemuck::cast_slice::<_, f32>(&all))?)));
         arguments.push(Arg::value(if weights.len() > 1 { first_weight as u64 } else { 0 }));
-        let counts = [count, frame_axes(&shape).count(), most_cells, groups, items_per_run];
+        let counts = [count, frame_axes(&shape).count(), most_cells, groups, items_per_cell];
         arguments.extend(counts.map(|count| Arg::value(count as u32)));
         let run_stride = run.map_or(0, |axis| shape.stride(Axis::SPACE[axis]));
         arguments.extend([run_stride, coils].map(|value| Arg::value(value as i32)));
@@ -150,7 +154,14 @@ impl Schedule {
     }
 }
 
-/// The positions that share each load of weights: as many as a CPU's vector registers hold.
+/// The start, the interior and the end of a run. Near its ends a stencil has sources on one side only; taking
+/// the others as zero would upset the balance of the weights, and give errors far above the signal.
+fn stretches(length: usize, reach: usize) -> [std::ops::Range<usize>; 3] {
+    let margin = reach.min(length / 2);
+    [0..margin, margin..length - margin, length - margin..length]
+}
+
+/// The anchors that share each load of weights: as many as a CPU's vector registers hold.
 pub(super) fn points_per_item(cx: &Context) -> usize {
     (cx.limits().vector_width / 4).max(1)
 }

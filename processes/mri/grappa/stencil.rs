@@ -6,7 +6,7 @@ use crate::processes::mri::kspace::Block;
 use crate::processes::mri::pattern::{Lattice, Offset, signed};
 
 /// The equations for each unknown weight that make a fit trustworthy.
-const EQUATIONS_PER_UNKNOWN: usize = 3;
+const EQUATIONS_PER_UNKNOWN: usize = 2;
 
 /// Beyond this many weights for one sample, a larger stencil costs more than it gains: many coils need few points.
 const MOST_UNKNOWNS: usize = 384;
@@ -30,6 +30,16 @@ pub(super) struct Room {
     pub coils: usize,
 }
 
+impl Room {
+    pub(super) fn along_run(self, distance: isize) -> Offset {
+        from_fn(|axis| if Some(axis) == self.run { distance } else { 0 })
+    }
+
+    fn is_across(self, axis: usize) -> bool {
+        self.grid[axis] > 1 && Some(axis) != self.run
+    }
+}
+
 pub(super) fn plus(a: Offset, b: Offset) -> Offset {
     from_fn(|axis| a[axis] + b[axis])
 }
@@ -41,7 +51,7 @@ pub(super) fn minus(a: Offset, b: Offset) -> Offset {
 impl Stencil {
     /// Stencils that together fill every class of `lattice`: the largest that the calibration region can teach.
     pub(super) fn covering(lattice: Lattice, room: Room) -> Option<Vec<Self>> {
-        let across = (0..3).filter(|&axis| room.grid[axis] > 1 && Some(axis) != room.run).count();
+        let across = (0..3).filter(|&axis| room.is_across(axis)).count();
         // Neighbours across the run axis, and the reach along it.
         let sizes: &[(usize, isize)] = match (room.run, across) {
             (Some(_), 1) => &[(2, 3), (2, 2), (2, 1)],
@@ -64,6 +74,13 @@ impl Stencil {
         problems.all(|(equations, unknowns)| 2 * equations >= unknowns).then_some(smallest)
     }
 
+    /// How far its sources lie from the anchor along the run axis.
+    pub(super) fn reach(&self, room: Room) -> usize {
+        let along = |axis: usize| self.sources.iter().map(|step| step[axis].unsigned_abs()).max();
+        room.run.and_then(along).unwrap_or(0)
+    }
+
+    /// The number of equations and of unknowns.
     fn problem(&self, room: Room) -> (usize, usize) {
         (self.anchors(room.region).count(), self.sources.len() * room.coils)
     }
@@ -75,9 +92,7 @@ impl Stencil {
             let nearest = nearest(lattice, class, room, neighbours);
             let target = minus([0; 3], nearest[0]);
             let taps = |&step: &Offset| {
-                (-reach..=reach).map(move |tap| {
-                    plus(plus(target, step), from_fn(|axis| if Some(axis) == room.run { tap } else { 0 }))
-                })
+                (-reach..=reach).map(move |tap| plus(plus(target, step), room.along_run(tap)))
             };
             let sources: Vec<Offset> = nearest.iter().flat_map(taps).collect();
             match stencils.iter_mut().find(|stencil| stencil.sources == sources) {
@@ -102,8 +117,7 @@ impl Stencil {
 /// Distances count in the lattice's spacing, so that both sides of a wide gap take part.
 fn nearest(lattice: Lattice, class: usize, room: Room, count: usize) -> Vec<Offset> {
     let (spacing, point) = (lattice.spacing(), lattice.member(class));
-    let is_across = |axis: usize| room.grid[axis] > 1 && Some(axis) != room.run;
-    let radius: [usize; 3] = from_fn(|axis| if is_across(axis) { 2 * lattice.classes() } else { 0 });
+    let radius: [usize; 3] = from_fn(|axis| if room.is_across(axis) { 2 * lattice.classes() } else { 0 });
     let window = Block::whole(radius.map(|radius| 2 * radius + 1));
     let steps = window.points().map(|corner| minus(signed(corner), signed(radius)));
     let mut steps: Vec<Offset> = steps.filter(|&step| lattice.class(plus(point, step)) == 0).collect();

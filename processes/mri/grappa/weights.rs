@@ -3,7 +3,7 @@
 //! Each placement of a stencil gives one equation for each target and coil. Left as they are, the few at the
 //! peak of k-space would decide the fit, and the weights would amplify the noise where they are applied: far
 //! out, where the signal is weak. So each is divided by the norm of its sources, after which the noise of the
-//! region regularises the fit as much as the noise of the data asks for.
+//! region does most of the regularisation.
 
 use clarmor::ndarray::Array2;
 use clarmor::num_complex::{Complex32, Complex64};
@@ -24,12 +24,18 @@ const BATCH: usize = 512;
 /// The least ridge, as a share of the mean diagonal: noiseless data and dead coils make the system singular.
 const LEAST_RIDGE: f64 = 1e-6;
 
+/// The least noise that the equations should hold, relative to that of a typical sample. A small region sees
+/// only strong signal, and has less. All of it would make each weight a Wiener filter, and blur the image.
+const LEAST_NOISE: f64 = 0.25;
+
 /// Noise variances in the units of the calibration region.
 #[derive(Clone, Copy)]
 pub(super) struct Noise {
     pub region: f64,
     /// That of the data to be filled, which is higher if the region is an average or a stronger scan.
     pub data: f64,
+    /// The share of noise in the power of a typical sample of that data.
+    pub share: f64,
 }
 
 /// The weights of every fit, as `grappa.cl` reads them. With no region they are zero.
@@ -97,8 +103,11 @@ impl Sums {
         });
         let products = gram(steps.len() * coils, batches);
         // The noise that the region lacks is made up for, and more is added where few equations would fit it.
-        let (lacking, crowding) = ((noise.data - noise.region).max(0.0), unknowns as f64 / equations as f64);
-        let ridge = regularisation * noise_gain * (lacking + crowding * noise.region);
+        // The mean of the diagonal is 1 / crowding.
+        let crowding = unknowns as f64 / equations as f64;
+        let (own, wanted) =
+            (noise_gain * noise.region, (noise_gain * noise.data).max(LEAST_NOISE * noise.share / crowding));
+        let ridge = regularisation * ((wanted - own).max(0.0) + crowding * own);
         Self { products, ridge: ridge + LEAST_RIDGE / crowding }
     }
 }
