@@ -219,3 +219,10 @@ fn the_mri_examples_give_the_phantom() {
         );
     }
 }
+
+#[test]
+fn grappa_reconstructs_the_skyra_scan() {
+    let log =
+        real_scan(&Sandbox::new(), "siemens_skyra_R3_14ch.h5", "--method grappa", "siemens_skyra", 0.025);
+    assert!(log.is_none_or(|log| log.contains("GRAPPA fills 3-fold")));
+}

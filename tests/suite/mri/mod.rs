@@ -1,4 +1,8 @@
+mod compress;
 mod espirit;
+mod grappa;
+mod partial_fourier;
+mod patterns;
 mod phantom;
 mod prepare;
 mod recon;
