@@ -61,4 +61,7 @@ if __name__ == "__main__":
             pics = f"bart pics -w1 {bart_flags} {name}_kspace {name}_maps out".split()
             bart = run(pics, folder, name)
             verdict = "at" if ours.error <= 1.02 * bart.error else "but NOT at"
-            print(f"{name}: BART {bart}; {bart.seconds / ours.seconds:.1f}x faster, {verdict} BART's error", flush=True)
+            print(
+                f"{name}: BART {bart}; {bart.seconds / ours.seconds:.1f}x faster, {verdict} BART's error",
+                flush=True,
+            )

@@ -25,7 +25,17 @@ FORMULA(negate) { return real_pack(sub_sat((Lanes)0, a.re)); }
 FORMULA(magnitude) { return real_pack(max(a.re, sub_sat((Lanes)0, a.re))); }
 FORMULA(add) { return real_pack(add_sat(a.re, b.re)); }
 
-INLINE Lanes product(Lanes a, Lanes b) { return WORK_BYTES == 8 ? mad_sat(a, b, (Lanes)0) : a * b; }
+// Narrower types are widened first. NVIDIA's `mad_sat` wraps for 64 bits, so overflow is read off the high half.
+INLINE Lanes product(Lanes a, Lanes b) {
+#if WORK_BYTES == 8
+    const bool is_signed = (WORK)-1 < 0;
+    const Lanes high = mul_hi(a, b), top = is_signed ? (WORK)LONG_MAX : (WORK)ULONG_MAX;
+    const Lanes low = JOIN(JOIN(as_, WORK), LANES)(JOIN(as_ulong, LANES)(a) * JOIN(as_ulong, LANES)(b));
+    return high == (is_signed ? low >> 63 : (Lanes)0) ? low : high < (Lanes)0 ? ~top : top;
+#else
+    return a * b;
+#endif
+}
 
 FORMULA(multiply) { return real_pack(product(a.re, b.re)); }
 FORMULA(scale) { return real_pack(product(a.re, s.re)); }

@@ -5,13 +5,14 @@
 #pragma once
 #include "vectors.h"
 
-// Calls `function(first, count, ...)` on this item's share of 0..width. The `head` first and `tail` last
+// Evaluates `call`, an expression in `first` and `count`, on this item's share of 0..width. The `head` first and `tail` last
 // elements come one by one, so that a run never has to wrap round or meet a boundary.
-#define EACH_RUN(width, head, tail, function, ...) \
-    for (int at_ = get_global_id(0), count_; at_ < (width); at_ += VECTOR_WIDTH == 1 ? get_global_size(0) : count_) { \
-        count_ = at_ < (head) ? 1 : clamp((width) - (tail) - at_, 1, VECTOR_WIDTH); \
-        if (count_ == VECTOR_WIDTH) function(at_, VECTOR_WIDTH, __VA_ARGS__); \
-        else function(at_, count_, __VA_ARGS__); \
+// A whole run has a call of its own, in which `count` is a constant.
+#define EACH_RUN(width, head, tail, call) \
+    for (int first = get_global_id(0), left_; first < (width); first += VECTOR_WIDTH == 1 ? get_global_size(0) : left_) { \
+        left_ = first < (head) ? 1 : clamp((width) - (tail) - first, 1, VECTOR_WIDTH); \
+        if (left_ == VECTOR_WIDTH) { const int count = VECTOR_WIDTH; call; } \
+        else { const int count = left_; call; } \
     }
 
 typedef struct {

@@ -38,7 +38,7 @@ INLINE void primal_run(int at, int count, Space space, global const float2* v, g
 // x = v − Dᴴp
 kernel void primal(global const float2* v, global const float2* dual, global float2* x, int4 size, int axes, long total) {
     const Space space = {size, axes, total, own_row(size.y, size.z, size)};
-    if (space.row.exists) EACH_RUN(size.x, 1, 0, primal_run, space, v, dual, x);
+    if (space.row.exists) EACH_RUN(size.x, 1, 0, primal_run(first, count, space, v, dual, x));
 }
 
 INLINE void dual_run(int at, int count, Space space, global const float2* x, global float2* dual, float threshold) {
@@ -66,7 +66,7 @@ kernel void dual_step(global const float2* x, global float2* dual, int4 size, in
     const Space space = {size, axes, total, own_row(size.y, size.z, size)};
     if (!space.row.exists) return;
     const float threshold = thresholds[layout_index(threshold_layout, space.row.image)];
-    EACH_RUN(size.x, 0, 1, dual_run, space, x, dual, threshold);
+    EACH_RUN(size.x, 0, 1, dual_run(first, count, space, x, dual, threshold));
 }
 
 // ---- Along one axis. Lines are independent, so an item does all steps on its own, within the cache.

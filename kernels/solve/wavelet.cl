@@ -90,9 +90,9 @@ kernel void analyse(global const float2* from, global float2* to, int4 size, int
     }
     if (axis == 0) {
         lines.along = true, lines.stride = 1;
-        EACH_RUN(items, 0, TAPS / 2 - 1 + shift + length % 2, analyse_run, lines, 0);
+        EACH_RUN(items, 0, TAPS / 2 - 1 + shift + length % 2, analyse_run(first, count, lines, 0));
     } else {
-        EACH_RUN(box.x, 0, 0, analyse_run, lines, pair);
+        EACH_RUN(box.x, 0, 0, analyse_run(first, count, lines, pair));
     }
 }
 
@@ -100,8 +100,8 @@ kernel void synthesise(global const float2* from, global float2* to, int4 size, 
     FIND_LINES();
     if (axis == 0) {
         lines.along = true, lines.stride = 1;
-        EACH_RUN(items, TAPS / 2 - 1, shift + length % 2, synthesise_run, lines, 0);
+        EACH_RUN(items, TAPS / 2 - 1, shift + length % 2, synthesise_run(first, count, lines, 0));
     } else {
-        EACH_RUN(box.x, 0, 0, synthesise_run, lines, pair);
+        EACH_RUN(box.x, 0, 0, synthesise_run(first, count, lines, pair));
     }
 }

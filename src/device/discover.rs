@@ -24,7 +24,7 @@ pub fn devices() -> Result<&'static [DeviceInfo]> {
 }
 
 fn enumerate() -> Result<Vec<DeviceInfo>, String> {
-    let platforms = match get_platforms() {
+    let platforms = match keeping_variable("OCL_ICD_FILENAMES", get_platforms) {
         Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => {
             return Err(format!("no OpenCL loader (libOpenCL) was found; {INSTALL}"));
         }
@@ -51,6 +51,18 @@ fn enumerate() -> Result<Vec<DeviceInfo>, String> {
             Ok(found)
         }
     }
+}
+
+/// The Khronos loader splits its list of drivers in place, which would leave child processes only the first.
+fn keeping_variable<T>(name: &str, work: impl FnOnce() -> T) -> T {
+    let before = std::env::var_os(name);
+    let result = work();
+    if let Some(value) = before.filter(|value| std::env::var_os(name).as_ref() != Some(value)) {
+        // SAFETY: Rust's readers of the environment take a lock. For others, the variable exists, so the C
+        // library swaps one pointer and frees nothing; the loader has just written the old text with no lock.
+        unsafe { std::env::set_var(name, value) };
+    }
+    result
 }
 
 /// Container runtimes mount NVIDIA's libraries, but not the file by which the loader finds them.

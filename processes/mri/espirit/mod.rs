@@ -15,7 +15,7 @@ use super::kspace::{self, Block, Kspace};
 use model::Model;
 use region::FEWEST_LINES;
 pub(super) use region::{Region, dimensions};
-use voxels::{Norm, Search, Voxels};
+use voxels::{Norm, Search};
 
 const MOST_SETS: usize = 4;
 
@@ -130,12 +130,10 @@ impl Process for Espirit {
             cx.add(Data::from_slice(shape.clone(), &vec![Complex32::ONE; shape.count()])?.with_meta(meta))
         } else {
             let models = self.fit(cx, input)?;
-            let voxels = Voxels::new(cx, &plan.program, &models, desc.shape())?;
-            let searches = self.plan_searches(cx, &voxels, &models, desc.shape())?;
+            let searches = self.plan_searches(cx, &plan.program, &models, desc.shape())?;
             let shape = maps_shape(desc.shape(), models.len(), searches.len() / models.len());
-            let maps = cx.alloc(&Desc::new(shape, ElementType::Complex64).with_meta(meta))?;
-            voxels.solve(cx, maps, &searches, Norm::One)?;
-            maps
+            let maps = Desc::new(shape, ElementType::Complex64).with_meta(meta);
+            voxels::maps(cx, &plan.program, &models, desc.shape(), &maps, &searches, Norm::One)?
         };
         let output = cx.with_part(input, part::MAPS, maps)?;
         cx.assign(plan.ports.output(0), output)
@@ -181,7 +179,7 @@ impl Espirit {
     fn plan_searches(
         &self,
         cx: &mut Context,
-        voxels: &Voxels,
+        program: &Program,
         models: &[Option<Model>],
         kspace: &Shape,
     ) -> Result<Vec<Search>> {
@@ -199,8 +197,8 @@ impl Espirit {
             .into_iter()
             .zip(grid)
             .fold(maps_shape(kspace, slices, tried), |shape, (axis, size)| shape.with(axis, size));
-        let coarse = cx.alloc(&Desc::new(shape, ElementType::Complex64))?;
-        voxels.solve(cx, coarse, &trials, Norm::Eigenvalue)?;
+        let coarse = Desc::new(shape, ElementType::Complex64);
+        let coarse = voxels::maps(cx, program, models, kspace, &coarse, &trials, Norm::Eigenvalue)?;
         let coarse = cx.take(coarse)?;
         let coarse = ArrayView4::from_shape((slices, tried, coils, grid.iter().product()), coarse.values()?)
             .expect("the shapes agree");

@@ -38,7 +38,44 @@ pub(super) fn build(cx: &mut Context, coils: usize) -> Result<Program> {
     cx.build(&source.define("MOST_TAPS", 2 * KERNEL_WIDTH - 1))
 }
 
-pub(super) struct Voxels<'a> {
+/// The maps of all slices on the grid of `desc`. If they would crowd the device, they gather on the host.
+pub(super) fn maps(
+    cx: &mut Context,
+    program: &Program,
+    models: &[Option<Model>],
+    kspace: &Shape,
+    desc: &Desc,
+    searches: &[Search],
+    norm: Norm,
+) -> Result<DataHandle> {
+    let (maps, slices, sets) = (cx.alloc(desc)?, models.len(), desc.shape().size(Axis::MapSet));
+    let polynomial =
+        taps(kspace.space()).iter().product::<usize>() * entries(kspace.size(Axis::Coil).min(MOST_COILS));
+    let together =
+        (room(cx) / (desc.bytes() / slices + polynomial * size_of::<Complex32>())).clamp(1, slices);
+    for first in (0..slices).step_by(together) {
+        let end = slices.min(first + together);
+        let solve = |cx: &mut Context| {
+            let voxels = Voxels::new(cx, program, &models[first..end], kspace)?;
+            if together == slices {
+                return voxels.solve(cx, maps, searches, norm);
+            }
+            let piece = cx.alloc(&desc.clone().with_shape(desc.shape().with(Axis::Slice, end - first)))?;
+            voxels.solve(cx, piece, &searches[first * sets..end * sets], norm)?;
+            cx.copy_to_host(&cx.view(piece)?, &cx.view(maps)?.slice(Axis::Slice, first..end)?)
+        };
+        drop(cx.scoped(solve)?);
+    }
+    Ok(maps)
+}
+
+/// The bytes that one array may take, so that there is room for a few more.
+fn room(cx: &mut Context) -> usize {
+    let in_use = cx.memory_use().in_use;
+    (cx.limits().memory.saturating_sub(in_use) / 3).min(cx.limits().largest_buffer) as usize
+}
+
+struct Voxels<'a> {
     program: &'a Program,
     models: &'a [Option<Model>],
     /// The spatial axes with those of size 1 last, so that rows are long in whichever plane the image lies.
@@ -52,7 +89,7 @@ pub(super) struct Voxels<'a> {
 
 impl<'a> Voxels<'a> {
     /// `kspace` is the shape of the data that the models were fitted for.
-    pub(super) fn new(
+    fn new(
         cx: &mut Context,
         program: &'a Program,
         models: &'a [Option<Model>],
@@ -75,13 +112,7 @@ impl<'a> Voxels<'a> {
     }
 
     /// Fills `maps`, whose grid may be coarser than the image's. `searches` runs over slices, then sets.
-    pub(super) fn solve(
-        &self,
-        cx: &mut Context,
-        maps: DataHandle,
-        searches: &[Search],
-        norm: Norm,
-    ) -> Result<()> {
+    fn solve(&self, cx: &mut Context, maps: DataHandle, searches: &[Search], norm: Norm) -> Result<()> {
         let shape = cx.shape(maps)?;
         let (size, sets) = (self.axes.map(|axis| shape.size(axis)), shape.size(Axis::MapSet));
         let [columns, rows, planes] = size;
@@ -94,7 +125,7 @@ impl<'a> Voxels<'a> {
         let row_length = self.taps[0] * entries(self.virtual_coils);
         let plane_length = self.taps[1] * row_length;
         let all_planes = planes * self.models.len();
-        let batch = (BATCH_BYTES / (rows * row_length * size_of::<Complex32>()))
+        let batch = (BATCH_BYTES.min(room(cx)) / (rows * row_length * size_of::<Complex32>()))
             .clamp(1, all_planes.min(MOST_ROWS.div_ceil(rows)));
         let mut scratch = |count| cx.alloc(&Desc::new(Shape::line(Axis::X, count), ElementType::Complex64));
         let (plane_sums, row_sums) = (scratch(batch * plane_length)?, scratch(batch * rows * row_length)?);

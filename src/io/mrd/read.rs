@@ -55,7 +55,10 @@ struct Contents {
 impl Contents {
     fn read(source: &Source, group: Option<&str>) -> Result<Self> {
         let path = source.path();
-        let damaged = |cause: Hdf5Error| Error::format(path, format!("is truncated or damaged: {cause}"));
+        let damaged = |cause: Hdf5Error| {
+            log::debug!("HDF5 says of {}: {cause}", path.display());
+            Error::format(path, "is truncated or damaged, so it cannot be read as HDF5")
+        };
         let file = H5File::options().no_locking().open(path).map_err(|cause| match source.bytes(0, 8) {
             Ok(start) if start != SIGNATURE => {
                 Error::format(path, "is no MRD file: it does not start as HDF5 does")

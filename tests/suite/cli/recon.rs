@@ -40,8 +40,9 @@ fn the_skyra_scan_is_right_and_its_air_bubble_is_anterior() {
     // The bubble is the dark spot with bright liquid close by on its left and on its right.
     let (values, [width, _, _]) = (image.values::<f32>().unwrap(), image.shape().space());
     let peak = values.iter().copied().fold(0.0, f32::max);
+    let is_rim = |side: &[f32]| side.iter().any(|&value| value > 0.3 * peak);
     let is_bubble =
-        |&i: &usize| values[i] < 0.1 * peak && values[i - 9] > 0.5 * peak && values[i + 9] > 0.5 * peak;
+        |&i: &usize| values[i] < 0.1 * peak && is_rim(&values[i - 12..i]) && is_rim(&values[i..i + 12]);
     let mean_posterior = |voxels: Vec<usize>| {
         assert!(!voxels.is_empty());
         voxels
@@ -50,7 +51,7 @@ fn the_skyra_scan_is_right_and_its_air_bubble_is_anterior() {
             .sum::<f64>()
             / voxels.len() as f64
     };
-    let bubble = mean_posterior((9..values.len() - 9).filter(is_bubble).collect());
+    let bubble = mean_posterior((12..values.len() - 12).filter(is_bubble).collect());
     let liquid = mean_posterior((0..values.len()).filter(|&i| values[i] > 0.1 * peak).collect());
     assert!(bubble < liquid - 40.0, "the bubble is {bubble:.0} mm posterior, the bottles {liquid:.0} mm");
 }

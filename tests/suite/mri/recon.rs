@@ -91,7 +91,7 @@ fn no_signal_or_a_nan_is_an_error_and_a_dead_coil_or_empty_slice_a_warning() {
         assert_refused(reconstruct(&mut app, recon.clone(), scaled(scan(), 0.0)), &["all zeros"]);
         let mut broken = scan();
         broken.values_mut::<Complex32>().unwrap()[41].im = f32::NAN;
-        assert_refused(reconstruct(&mut app, recon.clone(), broken), &["NaN", "y 1, x 1"]);
+        assert_refused(reconstruct(&mut app, recon.clone(), broken), &["NaN", "x 1, y 1"]);
 
         let without = |data, axis, index| {
             edited(data, axis, move |at, value| if at == index { Complex32::ZERO } else { value })

@@ -57,6 +57,8 @@ impl Sandbox {
 
     /// The binary (`CLARMOR_BIN`, or else the one that cargo built) with `words`, split at spaces.
     pub fn command(&self, words: &str) -> Command {
+        // While another thread lists the devices, the environment may name only one driver.
+        clarmor::devices().unwrap();
         let mut command = Command::new(binary());
         command.args(words.split_whitespace()).current_dir(&self.0).env_remove("CLARMOR_PLUGINS");
         command
