@@ -80,7 +80,7 @@ fn the_stages_as_steps_give_the_image_of_recon() {
     let sandbox = Sandbox::new();
     sandbox.run("phantom -o scan.cfl --matrix 48 --acceleration 2 --noise 0.01").succeeds();
     sandbox.run("recon scan.cfl -o command.cfl --iters 9").succeeds();
-    for steps in ["recon:iters=9", "survey prepare espirit sense:iters=9 image-grid"] {
+    for steps in ["recon:iterations=9", "survey prepare espirit sense:iterations=9 image-grid"] {
         sandbox.run(&format!("run scan.cfl -o steps.cfl {steps}")).succeeds();
         assert_close(&wide(&sandbox.load("steps.cfl")), &wide(&sandbox.load("command.cfl")), 1e-5);
     }

@@ -119,7 +119,8 @@ impl Ran {
     #[track_caller]
     pub fn fails(self, status: i32, words: &[&str]) {
         let last = self.stderr.lines().last().unwrap_or_default();
-        assert!(last.starts_with("error: ") && self.stderr.matches("error: ").count() == 1, "{self:?}");
+        let errors = self.stderr.lines().filter(|line| line.starts_with("error: ")).count();
+        assert!(last.starts_with("error: ") && errors == 1, "{self:?}");
         assert!(words.iter().all(|word| last.contains(word)), "expected {words:?} in: {last}");
         assert_eq!((self.status, self.stdout.as_str()), (Some(status), ""), "{last}");
     }
