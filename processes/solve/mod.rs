@@ -4,12 +4,14 @@
 //! [`Solver`] steps towards the minimum. All scalars stay on the device, one for each independent problem, so
 //! a batch is solved together.
 
+mod algebra;
 mod batch;
 mod cg;
+mod difference;
 mod fista;
-mod norm;
 mod operator;
 mod penalty;
+mod power;
 mod problem;
 mod prox;
 mod scaling;
@@ -21,11 +23,13 @@ mod stop;
 use clarmor::Program;
 use clarmor::prelude::*;
 
+pub use algebra::Stack;
 pub(crate) use batch::Batch;
+pub use difference::Difference;
 pub use operator::Operator;
 pub use penalty::Penalty;
 pub use problem::{Problem, Weight};
-pub use prox::{LocallyLowRank, Prox, TotalVariation, Wavelet};
+pub use prox::{L1, L2, LocallyLowRank, Prox, TotalVariation, Wavelet};
 pub use solver::Solver;
 
 /// Builds kernels with this folder's headers on offer.

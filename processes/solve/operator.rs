@@ -2,6 +2,7 @@
 
 use clarmor::prelude::*;
 
+use super::algebra::{Adjoint, Multiple, Product, Sum, require_same};
 use crate::processes::Routine;
 
 /// A linear map A from complex arrays of one shape to those of another.
@@ -32,6 +33,47 @@ pub trait Operator: Send + Sync {
     ///
     /// This takes 20 steps of power iteration and adds 5 %; override it where a bound is known.
     fn squared_norm(&self, cx: &mut Context, out: DataHandle) -> Result<Routine> {
-        super::norm::largest_eigenvalue(cx, self, out)
+        super::power::largest_eigenvalue(cx, self, out)
+    }
+
+    /// B·A: this operator, then `next`.
+    ///
+    /// # Errors
+    /// Its domain is not this one's range.
+    fn followed_by<B: Operator>(self, next: B) -> Result<impl Operator>
+    where
+        Self: Sized,
+    {
+        require_same("an operator's range and the next one's domain", &self.range(), &next.domain())?;
+        Ok(Product(self, next))
+    }
+
+    /// A + B
+    ///
+    /// # Errors
+    /// Their domains or ranges differ.
+    fn plus<B: Operator + 'static>(self, other: B) -> Result<impl Operator>
+    where
+        Self: Sized + 'static,
+    {
+        require_same("the domains of a sum's operators", &self.domain(), &other.domain())?;
+        require_same("the ranges of a sum's operators", &self.range(), &other.range())?;
+        Ok(Sum([Box::new(self), Box::new(other)]))
+    }
+
+    /// c·A
+    fn times(self, factor: Complex32) -> impl Operator
+    where
+        Self: Sized,
+    {
+        Multiple(self, factor)
+    }
+
+    /// Aᴴ, as an operator of its own.
+    fn into_adjoint(self) -> impl Operator
+    where
+        Self: Sized,
+    {
+        Adjoint(self)
     }
 }

@@ -6,7 +6,7 @@ use clarmor::prelude::*;
 use super::penalty::Unit;
 use super::prox::CYCLE;
 use super::solver::{Iteration, Step, System};
-use super::{Penalty, Weight, norm, scaling};
+use super::{Penalty, Weight, power, scaling};
 use crate::processes::Routine;
 
 /// The scalars of each problem, in the solver's units.
@@ -44,7 +44,7 @@ impl<'a> Setting<'a> {
         let (norms, mut diagonals) = (norms.args(cx, batch)?, slopes);
         if penalties.iter().any(|penalty| penalty.unit != Unit::Absolute) {
             diagonals = batch.each(cx)?;
-            start = start.then(norm::mean_diagonal(cx, operator, [x, spare], diagonals)?);
+            start = start.then(power::mean_diagonal(cx, operator, [x, spare], diagonals)?);
         }
         let results = [write(levels), write(slopes), write(x), write(residuals)];
         start = start.then(batch.bind(cx, &program, "sum_squares", [read(rhs), write(squares)])?).then(

@@ -9,4 +9,5 @@ mod io;
 mod mri;
 mod pipeline;
 mod registry;
+mod solve;
 mod support;

@@ -14,6 +14,9 @@ use crate::processes::mri::kspace::{Block, Kspace, Picture};
 /// The values in one run, over all coils, that are aimed for.
 const RUN_VALUES: usize = 48;
 
+/// The most values in one patch of the centre, over all coils.
+const PATCH_VALUES: usize = 200;
+
 /// The most places that are tried as the start of a run.
 const CANDIDATES: usize = 16_384;
 
@@ -51,7 +54,10 @@ pub(in crate::processes::mri) fn estimate(kspace: Kspace, slice: usize, coils: &
         let runs: Vec<Place> = places.iter().copied().filter(is_run).collect();
         (4 * runs.len() > places.len()).then_some((runs, length, step))
     };
-    let (mut runs, length, step) = (1..=WIDEST_STEP).find_map(runs_with).unwrap_or((places, 1, 1));
+    let found = (1..=WIDEST_STEP).find_map(runs_with);
+    // Signal can only raise an estimate, so of two the lower is the better.
+    let ceiling = if found.is_none() { central_variance(&pictures[0], size, coils) } else { None };
+    let (mut runs, length, step) = found.unwrap_or((places, 1, 1));
 
     // The outer quarter of k-space has the least signal.
     let radius = |&(_, start): &Place| {
@@ -67,7 +73,30 @@ pub(in crate::processes::mri) fn estimate(kspace: Kspace, slice: usize, coils: &
         let (picture, start) = (&pictures[runs[run].0], runs[run].1);
         widen(picture.value(coils[row / length], picture.index(along(start, row % length * step))))
     });
-    floor(&eigen(&covariance(samples)).0, runs.len()).sqrt()
+    floor(&eigen(&covariance(samples)).0, runs.len()).min(ceiling.unwrap_or(f64::INFINITY)).sqrt()
+}
+
+/// The noise variance from square patches of the dense centre, for patterns that are scattered along every
+/// axis. Single samples have too little redundancy to show faint noise.
+fn central_variance(picture: &Picture, size: [usize; 3], coils: &[usize]) -> Option<f64> {
+    (2..=4).rev().find_map(|width| {
+        let patch = Block::whole(size.map(|size| size.min(width)));
+        let values = Some(patch.count() * coils.len()).filter(|&values| values <= PATCH_VALUES)?;
+        let at = |start: [usize; 3], index| -> [usize; 3] {
+            std::array::from_fn(|axis| start[axis] + patch.point(index)[axis])
+        };
+        let is_sampled =
+            |point: [usize; 3]| (0..3).all(|axis| point[axis] < size[axis]) && picture.is_sampled(point);
+        let is_patch = |&start: &[usize; 3]| (0..patch.count()).all(|index| is_sampled(at(start, index)));
+        let starts: Vec<_> = Block::central(size, 32).points().filter(is_patch).take(RUNS).collect();
+        (4 * starts.len() >= 5 * values).then(|| {
+            let samples = Array2::from_shape_fn((values, starts.len()), |(row, start)| {
+                let point = at(starts[start], row % patch.count());
+                widen(picture.value(coils[row / patch.count()], picture.index(point)))
+            });
+            floor(&eigen(&covariance(samples)).0, starts.len())
+        })
+    })
 }
 
 /// Sampled places, spread evenly over the frames. The jitter keeps them from locking onto a regular pattern.

@@ -2,13 +2,16 @@
 
 mod images;
 mod low_rank;
+mod norms;
 mod spin;
 mod variation;
 mod wavelet;
 
+use clarmor::Schedule;
 use clarmor::prelude::*;
 
 pub use low_rank::LocallyLowRank;
+pub use norms::{L1, L2};
 pub(super) use spin::CYCLE;
 pub use variation::TotalVariation;
 pub use wavelet::Wavelet;
@@ -56,6 +59,12 @@ fn threshold_args(cx: &Context, thresholds: DataHandle, stack: &Shape) -> Result
         )));
     }
     Ok([Arg::read(thresholds), Arg::layout(cx.view(thresholds)?.layout_over(stack)?)])
+}
+
+/// The items for `lines` neighbouring lines, in lanes, for each element of `stack`.
+fn lines_range(cx: &Context, lines: usize, stack: &Shape) -> Range {
+    let items = if cx.limits().schedule == Schedule::Cpu { 1 } else { cx.limits().group_size.min(64) };
+    Range::new([lines.div_ceil(cx.limits().vector_width), stack.count()]).local([items, 1]).padded()
 }
 
 /// A shape as the axes slower than `axis`, and the distance between neighbours along it.

@@ -1,10 +1,10 @@
 //! R(x) = Σ |D·x|, with D the forward differences.
 
+use clarmor::Program;
 use clarmor::prelude::*;
-use clarmor::{Program, Schedule};
 
 use super::images::{Images, int4};
-use super::{Prox, around, common_shape, threshold_args};
+use super::{Prox, around, common_shape, lines_range, threshold_args};
 use crate::processes::Routine;
 use crate::processes::solve::build;
 
@@ -96,9 +96,7 @@ impl Prox for TotalVariation {
         let shape = common_shape(cx, v, z)?;
         let (stack, stride) = around(&shape, axis)?;
         let (dual, clear) = dual(cx, &program, shape.count())?;
-        let items = if cx.limits().schedule == Schedule::Cpu { 1 } else { cx.limits().group_size.min(64) };
-        let range =
-            Range::new([stride.div_ceil(cx.limits().vector_width), stack.count()]).local([items, 1]).padded();
+        let range = lines_range(cx, stride, &stack);
         let arrays = [Arg::read(v), Arg::read_write(dual), Arg::write(z), Arg::value(stride as i64)];
         let counts = [shape.size(axis), cyclic.into(), self.steps].map(|count| Arg::value(count as i32));
         let args = [&arrays[..], &counts, &threshold_args(cx, thresholds, &stack)?].concat();

@@ -8,4 +8,6 @@ mod prepare;
 mod recon;
 mod sense;
 mod simulate;
+mod sparse;
+mod sparse_scores;
 mod survey;

@@ -49,7 +49,7 @@ fn power_iteration<A: Operator + ?Sized>(
             batch.shape
         )));
     }
-    let program = batch.build(cx, Source::new("norm.cl", include_str!("../../kernels/solve/norm.cl")))?;
+    let program = batch.build(cx, Source::new("power.cl", include_str!("../../kernels/solve/power.cl")))?;
     let (products, squares) = (batch.partials(cx)?, batch.partials(cx)?);
     let (read, write) = (Arg::read, Arg::write);
     let probe = batch.bind(cx, &program, "probe", [write(v)])?;

@@ -1,0 +1,168 @@
+//! How good compressed sensing is with default weights and stopping, on simulated and real scans.
+
+use clarmor::Axis::{Coil, Time, X, Y};
+use clarmor::num_complex::Complex64;
+use clarmor::prelude::*;
+use clarmor::processes::mri::{CartesianEncoding, Espirit, Phantom, Sense, Survey, Surveyed};
+use clarmor::processes::solve::Operator;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use rand_distr::StandardNormal;
+use rand_pcg::Pcg64;
+
+use super::sparse::{sense, solve};
+use crate::support::dense::Dense;
+use crate::support::operators::apply;
+use crate::support::*;
+
+/// The error of the magnitudes inside the object, after fitting one scale. Map sets are summed in squares.
+fn score(image: &[Complex64], reference: &[Complex64]) -> f64 {
+    let mut sorted: Vec<f64> = reference.iter().map(|value| value.norm()).collect();
+    sorted.sort_by(f64::total_cmp);
+    let (least, mut sums) = (0.1 * sorted[sorted.len() * 99 / 100], [0.0; 3]);
+    for (index, truth) in
+        reference.iter().map(|value| value.norm()).enumerate().filter(|&(_, truth)| truth > least)
+    {
+        let squares: f64 = image[index..].iter().step_by(reference.len()).map(Complex64::norm_sqr).sum();
+        sums = [sums[0] + squares, sums[1] + squares.sqrt() * truth, sums[2] + truth * truth];
+    }
+    (1.0 - sums[1] * sums[1] / (sums[0] * sums[2])).sqrt()
+}
+
+/// Noisy k-space of `image`, with its maps and mask.
+fn acquire(app: &mut ClApp, image: &Data, mask: &Data, noise: f64) -> Data {
+    let maps = Phantom::new(image.shape().space()).maps().unwrap();
+    let blank = Data::zeros(image.shape().with(Coil, 8), ElementType::Complex64).unwrap();
+    let with_parts = |kspace: Data| {
+        kspace
+            .with_part(part::MAPS, maps.try_clone().unwrap())
+            .with_part(part::MASK, mask.try_clone().unwrap())
+    };
+    let handle = app.add(with_parts(blank));
+    let encoding = CartesianEncoding::of(app, handle).unwrap();
+    let mut kspace = apply(app, image, encoding.range(), |cx, x, y| encoding.forward(cx, x, y));
+    let mut random = Pcg64::seed_from_u64(1);
+    let mut draw = || (noise * 0.5f64.sqrt() * random.sample::<f64, _>(StandardNormal)) as f32;
+    for value in
+        kspace.values_mut::<Complex32>().unwrap().iter_mut().filter(|value| **value != Complex32::ZERO)
+    {
+        *value += Complex32::new(draw(), draw());
+    }
+    with_parts(kspace)
+}
+
+/// For each frame, the four central lines and random others, denser near the centre.
+fn random_lines(frames: usize, lines: usize, acceleration: usize) -> Data {
+    let (mut random, mut mask) = (Pcg64::seed_from_u64(2), Vec::new());
+    let distance = |line: usize| (line as f64 + 0.5 - lines as f64 / 2.0).abs();
+    let outer: Vec<usize> = (0..lines).filter(|&line| distance(line) > 2.0).collect();
+    for _ in 0..frames {
+        let odds = |&line: &usize| (-4.0 * distance(line) / lines as f64).exp();
+        let chosen: Vec<_> =
+            outer.choose_multiple_weighted(&mut random, lines / acceleration - 4, odds).unwrap().collect();
+        mask.extend((0..lines).map(|line| f32::from(distance(line) < 2.0 || chosen.contains(&&line))));
+    }
+    Data::from_slice(shape([(Time, frames), (Y, lines)]), &mask).unwrap()
+}
+
+/// A dense centre, and random points around it: about a quarter of all.
+fn random_points(size: usize) -> Data {
+    let mut random = Pcg64::seed_from_u64(3);
+    let mut is_kept = |index: usize| {
+        let [x, y] = [index % size, index / size].map(|at| at.abs_diff(size / 2) as f64);
+        x.max(y) < 10.0 || random.random_bool(0.7 * (-3.8 * x.hypot(y) / size as f64).exp())
+    };
+    let mask: Vec<f32> = (0..size * size).map(|index| f32::from(is_kept(index))).collect();
+    Data::from_slice(shape([(Y, size), (X, size)]), &mask).unwrap()
+}
+
+fn surveyed(sense: Sense) -> impl Process {
+    Surveyed::default().then(sense)
+}
+
+#[test]
+fn default_weights_are_near_the_best_at_any_noise() {
+    // Flat ellipses alone would flatter a strong prior, so they get some shading.
+    let shaded = |phantom: Phantom| {
+        let image = Dense::of(&phantom.image().unwrap());
+        let wave = |at: usize, period: f64| (std::f64::consts::TAU * at as f64 / period).sin();
+        let shade = Dense::from_fn(&image.shape, |at| {
+            (1.0 + 0.2 * wave(at.along(X), 11.0) * wave(at.along(Y), 17.0)).into()
+        });
+        image.times(&shade).data()
+    };
+    let still = (shaded(Phantom::new([96, 96, 1])), random_points(96));
+    let cine = (shaded(Phantom::new([48, 48, 1]).frames(12)), random_lines(12, 48, 4));
+    let (mut app, mut ratios) = (app(), Vec::new());
+    for (name, (image, mask)) in
+        [("wavelet", &still), ("haar", &still), ("tv", &still), ("time-tv", &cine), ("low-rank", &cine)]
+    {
+        for noise in [0.001, 0.01, 0.03] {
+            let scan = acquire(&mut app, image, mask, noise);
+            let survey = Survey::of(&scan).unwrap();
+            let term = sense(name).weights(survey.signal()[0], survey.noise()[0]).remove(0);
+            let mut score_of = |sense| score(&solve(&mut app, surveyed(sense), &scan), &wide(image));
+            let others = [0.25, 0.5, 2.0, 4.0].map(|factor| {
+                score_of(
+                    Sense::default().regularise(term.clone().with_weight(factor * term.weight().unwrap())),
+                )
+            });
+            let default = score_of(sense(name));
+            println!(
+                "{name} at noise {noise} (found {:.4}): {default:.4}; others {others:.4?}",
+                survey.noise()[0]
+            );
+            ratios.push(default / others.into_iter().fold(default, f64::min));
+        }
+    }
+    assert!(ratios.iter().all(|&ratio| ratio <= 1.2), "{ratios:.2?}");
+}
+
+fn load(name: &str) -> Option<Data> {
+    real_data(name).map(|path| clarmor::io::load(path).unwrap())
+}
+
+fn load_array(name: &str, axes: &[Axis]) -> Option<Data> {
+    real_data(name).map(|path| clarmor::io::LoadOptions::new().axes(axes.iter().copied()).load(path).unwrap())
+}
+
+fn check_wavelet_score(scan: &Data, reference: &str, most: f64) {
+    let Some(reference) = load_array(reference, &[Y, X]) else { return };
+    let steps = Surveyed::default().then(Espirit::default()).then(sense("wavelet"));
+    let score = score(&solve(&mut app(), steps, scan), &wide(&reference));
+    println!("score {score:.4}");
+    assert!(score <= most, "the score is {score:.4}");
+}
+
+#[test]
+fn a_real_brain_at_two_by_two() {
+    let Some(scan) = load("kspace/brain_8ch_und2x2.cfl") else { return };
+    check_wavelet_score(&scan, "reference/brain_8ch.npy", 0.044);
+}
+
+#[test]
+fn a_real_brain_wider_than_the_field_of_view() {
+    let Some(scan) = load("kspace/brain_8ch_smallfov.cfl") else { return };
+    check_wavelet_score(&scan, "reference/brain_8ch_smallfov.npy", 0.042);
+}
+
+#[test]
+fn a_real_brain_under_a_poisson_disc() {
+    let Some(full) = load("kspace/brain_8ch_full.cfl") else { return };
+    let Some(pattern) = load_array("kspace/brain_8ch_sigpy.npy", &[Coil, Y, Axis::Z]) else { return };
+    let mask = Dense::of(&pattern).map(|value| f64::from(value != Complex64::ZERO).into());
+    check_wavelet_score(&Dense::of(&full).times(&mask).data(), "reference/brain_8ch.npy", 0.060);
+}
+
+#[test]
+fn a_real_cine_at_eightfold() {
+    let Some(cine) = load("cine/cine_opencliper.mat") else { return };
+    let image = Dense { shape: shape([(Time, 30), (Y, 160), (X, 160)]), values: wide(&cine) };
+    let mut sorted: Vec<f64> = image.values.iter().map(|value| value.norm()).collect();
+    sorted.sort_by(f64::total_cmp);
+    let (mut app, noise) = (app(), 0.0057 * sorted[sorted.len() * 99 / 100]);
+    let scan = acquire(&mut app, &image.data(), &random_lines(30, 160, 8), noise);
+    let score = score(&solve(&mut app, surveyed(sense("time-tv")), &scan), &image.values);
+    println!("score {score:.4}");
+    assert!(score <= 0.055, "the score is {score:.4}");
+}

@@ -1,0 +1,4 @@
+mod operators;
+mod oracle;
+mod prox;
+mod solvers;
