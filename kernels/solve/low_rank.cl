@@ -50,7 +50,7 @@ INLINE bool rotate_pair(global Column* a, global Column* b, float negligible) {
         products = add(products, times_conj(b->packs[pack], a->packs[pack]));
     }
     const float alpha = total(a_squares), beta = total(b_squares), re = total(products.re), im = total(products.im);
-    const float gamma = sqrt(re * re + im * im), scale = sqrt(alpha * beta);
+    const float gamma = hypot(re, im), scale = sqrt(alpha) * sqrt(beta);
     if (!(gamma > 1e-6f * scale) || alpha + beta < negligible) return false;
     const float zeta = (beta - alpha) / (2.0f * gamma);
     const float tangent = copysign(1.0f, zeta) / (fabs(zeta) + sqrt(1.0f + zeta * zeta));

@@ -64,7 +64,8 @@ fn the_image_scales_with_the_data_and_against_the_maps() {
         assert_close(&image(1e-9, 1.0), &plain, 2e-4);
         assert_close(&image(1e9, 1.0), &plain, 2e-4);
         if !words.contains("l2") {
-            assert_close(&image(1.0, 1e-4), &plain, 2e-4);
+            assert_close(&image(1.0, 1e-6), &plain, 2e-4);
+            assert_close(&image(1.0, 1e6), &plain, 2e-4);
         }
     }
 }

@@ -1,9 +1,13 @@
 //! How good compressed sensing is with default weights and stopping, on simulated and real scans.
 
-use clarmor::Axis::{Coil, Time, X, Y};
+use std::f64::consts::{PI, TAU};
+
+use clarmor::Axis::{Coil, Component, Sample, Shot, Time, X, Y};
 use clarmor::num_complex::Complex64;
 use clarmor::prelude::*;
-use clarmor::processes::mri::{CartesianEncoding, Espirit, Phantom, Sense, Survey, Surveyed};
+use clarmor::processes::mri::{
+    CartesianEncoding, Espirit, NonCartesianEncoding, Phantom, Sense, Survey, Surveyed,
+};
 use clarmor::processes::solve::Operator;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -29,9 +33,19 @@ fn score(image: &[Complex64], reference: &[Complex64]) -> f64 {
     (1.0 - sums[1] * sums[1] / (sums[0] * sums[2])).sqrt()
 }
 
+/// Eight coils on a circle round the image, each falling off with the square of the distance; of unit norm.
+fn ring_of_coils(image: &Shape) -> Data {
+    let maps = Dense::from_fn(&image.filter(Axis::is_spatial).with(Coil, 8), |at| {
+        let [x, y] = [X, Y].map(|axis| 2.0 * at.along(axis) as f64 / (image.size(axis) - 1) as f64 - 1.0);
+        let offset = Complex64::new(x, y) - Complex64::from_polar(1.3, TAU * at.along(Coil) as f64 / 8.0);
+        offset / offset.norm().powi(3)
+    });
+    maps.times(&maps.times(&maps.conj()).sum(Coil).map(|squares| squares.sqrt().inv())).data()
+}
+
 /// Noisy k-space of `image`, with its maps and mask.
 fn acquire(app: &mut ClApp, image: &Data, mask: &Data, noise: f64) -> Data {
-    let maps = Phantom::new(image.shape().space()).maps().unwrap();
+    let maps = ring_of_coils(image.shape());
     let blank = Data::zeros(image.shape().with(Coil, 8), ElementType::Complex64).unwrap();
     let with_parts = |kspace: Data| {
         kspace
@@ -85,7 +99,7 @@ fn default_weights_are_near_the_best_at_any_noise() {
     // Flat ellipses alone would flatter a strong prior, so they get some shading.
     let shaded = |phantom: Phantom| {
         let image = Dense::of(&phantom.image().unwrap());
-        let wave = |at: usize, period: f64| (std::f64::consts::TAU * at as f64 / period).sin();
+        let wave = |at: usize, period: f64| (TAU * at as f64 / period).sin();
         let shade = Dense::from_fn(&image.shape, |at| {
             (1.0 + 0.2 * wave(at.along(X), 11.0) * wave(at.along(Y), 17.0)).into()
         });
@@ -116,6 +130,41 @@ fn default_weights_are_near_the_best_at_any_noise() {
         }
     }
     assert!(ratios.iter().all(|&ratio| ratio <= 1.2), "{ratios:.2?}");
+}
+
+/// Golden-angle spokes with no density weights, whose normal operator is badly conditioned.
+#[test]
+fn every_solver_copes_with_radial_sampling() {
+    let mut app = app();
+    for (term, frames, spokes) in [("tv=0.002", 1, 14), ("time-tv=0.002", 8, 7)] {
+        let image = Phantom::new([48, 48, 1]).frames(frames).image().unwrap();
+        let path =
+            Dense::from_fn(&shape([(Time, frames), (Component, 2), (Shot, spokes), (Sample, 96)]), |at| {
+                let angle =
+                    (at.along(Time) * spokes + at.along(Shot)) as f64 * PI * (5f64.sqrt() - 1.0) / 2.0;
+                ((at.along(Sample) as f64 / 2.0 - 24.0) * [angle.cos(), angle.sin()][at.along(Component)])
+                    .into()
+            });
+        let coordinates: Vec<f32> = path.values.iter().map(|value| value.re as f32).collect();
+        let with_parts = |kspace: Data| {
+            let trajectory = Data::from_slice(path.shape.squeezed(), &coordinates).unwrap();
+            kspace.with_part(part::MAPS, ring_of_coils(image.shape())).with_part(part::TRAJECTORY, trajectory)
+        };
+        let samples = path.shape.without(Component).with(Coil, 8).squeezed();
+        let blank = app.add(with_parts(Data::zeros(samples.clone(), ElementType::Complex64).unwrap()));
+        let encoding = NonCartesianEncoding::of(&app, blank).unwrap();
+        let scan = with_parts(apply(&mut app, &image, samples, |cx, x, y| encoding.forward(cx, x, y)));
+
+        let mut score_of = |words: &str| {
+            let before = app.counts().launches;
+            let score = score(&solve(&mut app, sense(words), &scan), &wide(&image));
+            println!("{words}: {score:.4} after {} launches", app.counts().launches - before);
+            score
+        };
+        let linear = score_of("l2=0.001");
+        let scores = ["fista", "admm", "pdhg"].map(|solver| score_of(&format!("{term} {solver}")));
+        assert!(scores.iter().all(|&score| score < 0.6 * linear), "{term}: {scores:.4?}, and l2 {linear:.4}");
+    }
 }
 
 fn load(name: &str) -> Option<Data> {
