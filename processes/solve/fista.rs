@@ -10,7 +10,7 @@ use crate::processes::Routine;
 /// The step in units of 1/L where ‖A‖ is known. With full momentum, a quadratic is stable up to 4/3.
 const LONG_STEP: f32 = 1.25;
 
-/// Spinning keeps x moving by about a tenth of the threshold a step. Up to this share does not count.
+/// Spinning keeps x moving by about a tenth of a prox's jitter a step. Up to this share does not count.
 const JITTER: f32 = 0.2;
 
 /// The momentum after k steps is k/(k + `LAG`), up to a limit that lets errors die out geometrically.
@@ -34,8 +34,8 @@ pub(super) fn bind(cx: &mut Context, system: &System) -> Result<Iteration> {
             sizes.into_iter().chain([Arg::value(penalty.easing.0), Arg::value(0f32), write(thresholds)]);
         easers.push(batch.bind(cx, &program, "fista_threshold", args)?);
         proxes.push(setting.prox(cx, penalty, [q, y, thresholds])?);
-        if penalty.prox.spins() {
-            setting.jitter = (thresholds, JITTER * penalties.len() as f32);
+        if penalty.prox.jitter() > 0.0 {
+            setting.jitter = (thresholds, JITTER * penalty.prox.jitter() * penalties.len() as f32);
         }
     }
     let start = batch.bind(cx, &program, "fista_start", [read(rhs), slopes.clone(), write(x), write(y)])?;

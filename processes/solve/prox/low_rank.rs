@@ -94,7 +94,8 @@ impl Prox for LocallyLowRank {
         true
     }
 
-    fn spins(&self) -> bool {
-        self.seed.is_some()
+    /// Each frame adds at most one singular value, whose change is spread over the block.
+    fn jitter(&self) -> f32 {
+        self.seed.map_or(0.0, |_| (Self::VOXELS as f32).sqrt().recip())
     }
 }

@@ -34,10 +34,10 @@ pub trait Prox: Send + Sync {
         false
     }
 
-    /// Whether R changes between launches, as with cycle spinning. Then x never comes to rest, and solvers
-    /// allow for that when they judge convergence.
-    fn spins(&self) -> bool {
-        false
+    /// If R changes between launches, as with cycle spinning, x never comes to rest, and solvers allow for
+    /// that. This is then the most that a launch changes the elements (root mean square), in units of t.
+    fn jitter(&self) -> f32 {
+        0.0
     }
 }
 

@@ -150,8 +150,8 @@ impl Prox for Wavelet {
         true
     }
 
-    fn spins(&self) -> bool {
-        self.seed.is_some()
+    fn jitter(&self) -> f32 {
+        self.seed.map_or(0.0, |_| 1.0)
     }
 }
 
