@@ -90,10 +90,6 @@ fn random_points(size: usize) -> Data {
     Data::from_slice(shape([(Y, size), (X, size)]), &mask).unwrap()
 }
 
-fn surveyed(sense: Sense) -> impl Process {
-    Surveyed::default().then(sense)
-}
-
 #[test]
 fn default_weights_are_near_the_best_at_any_noise() {
     // Flat ellipses alone would flatter a strong prior, so they get some shading.
@@ -115,7 +111,10 @@ fn default_weights_are_near_the_best_at_any_noise() {
             let scan = acquire(&mut app, image, mask, noise);
             let survey = Survey::of(&scan).unwrap();
             let term = sense(name).weights(survey.signal()[0], survey.noise()[0]).remove(0);
-            let mut score_of = |sense| score(&solve(&mut app, surveyed(sense), &scan), &wide(image));
+            let bare = app.add(scan);
+            let with_levels = app.run(&mut Surveyed::default(), bare).unwrap();
+            let scan = app.take(with_levels).unwrap();
+            let mut score_of = |sense: Sense| score(&solve(&mut app, sense, &scan), &wide(image));
             let others = [0.25, 0.5, 2.0, 4.0].map(|factor| {
                 score_of(
                     Sense::default().regularise(term.clone().with_weight(factor * term.weight().unwrap())),
@@ -218,7 +217,7 @@ fn a_real_cine_at_eightfold() {
     }
     let mask = Data::from_slice(shape([(Time, 30), (Y, 160)]), &mask).unwrap();
     let scan = acquire(&mut app, &image.data(), &mask, noise);
-    let score = score(&solve(&mut app, surveyed(sense("time-tv")), &scan), &image.values);
+    let score = score(&solve(&mut app, Surveyed::default().then(sense("time-tv")), &scan), &image.values);
     println!("score {score:.4}");
     assert!(score <= 0.055, "the score is {score:.4}");
 }
