@@ -11,7 +11,7 @@ use crate::processes::Routine;
 /// An iterative method.
 ///
 /// The residual of conjugate gradients is that of the normal equations, relative to Aᴴy. That of the others
-/// is the relative change of x per iteration, taken over eight of them.
+/// is the relative change of x per iteration, taken over eight of them, less any [jitter](super::Prox::jitter).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Solver {

@@ -9,14 +9,10 @@ use clarmor::prelude::*;
 
 pub use regulariser::Regulariser;
 
+use super::survey::L2_WEIGHT;
 use super::{CartesianEncoding, NonCartesianEncoding};
 use crate::processes::Routine;
 use crate::processes::solve::{Problem, Solver, Weight};
-
-/// The parts of k-space from which [`Sense`] takes its default weights: `f32`, one value for each slice.
-pub(super) const L2_WEIGHT: &str = "l2-weight";
-pub(super) const SIGNAL_LEVEL: &str = "signal-level";
-pub(super) const NOISE_LEVEL: &str = "noise-level";
 
 /// Parallel imaging and compressed sensing for any sampling, in 2-D or 3-D.
 ///
@@ -25,8 +21,8 @@ pub(super) const NOISE_LEVEL: &str = "noise-level";
 /// complex image for each slice, frame and map set, with the scale that solves y = M·F·S·x.
 /// Wrap it in [`Chunked`](clarmor::Chunked) to fit any device.
 ///
-/// Default weights come from the parts `l2-weight`, `signal-level` and `noise-level`, which hold the
-/// [`Survey`](super::Survey)'s values as `f32`, one for each slice.
+/// Default weights come from the parts `l2-weight`, `signal-level` and `noise-level`, which
+/// [`Surveyed`](super::Surveyed) adds: `f32`, one value for each slice.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Sense {

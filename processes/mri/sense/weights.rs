@@ -6,8 +6,8 @@
 use clarmor::prelude::*;
 
 use super::regulariser::{Kind, Regulariser};
-use super::{NOISE_LEVEL, SIGNAL_LEVEL};
 use crate::processes::Routine;
+use crate::processes::mri::survey::{L2_WEIGHT, NOISE_LEVEL, SIGNAL_LEVEL};
 use crate::processes::solve::{Penalty, Weight};
 
 /// Maps and the sparse model are never exact, so even clean data counts as having this share of noise.
@@ -28,8 +28,7 @@ pub(super) fn default_weight(kind: Kind, terms: usize, signal: f64, noise: f64) 
 
 /// Checks that k-space has the levels that a regulariser's weight needs.
 pub(super) fn check(regulariser: &Regulariser, kspace: &Desc) -> Result<()> {
-    let needed: &[&str] =
-        if regulariser.is_l2() { &[super::L2_WEIGHT] } else { &[SIGNAL_LEVEL, NOISE_LEVEL] };
+    let needed: &[&str] = if regulariser.is_l2() { &[L2_WEIGHT] } else { &[SIGNAL_LEVEL, NOISE_LEVEL] };
     let missing = needed.iter().find(|&&name| kspace.part(name).is_none());
     if let Some(part) = missing.filter(|_| regulariser.weight().is_none()) {
         let name = regulariser.name();

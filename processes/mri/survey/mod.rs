@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use group::Group;
 pub use process::Surveyed;
-pub(super) use process::{survey, with_levels};
+pub(super) use process::{L2_WEIGHT, NOISE_LEVEL, SIGNAL_LEVEL, survey, with_levels};
 
 use super::dense::widen;
 use super::kspace::{self, Block, Kspace, coordinates};
