@@ -37,20 +37,6 @@ pub(super) struct Tiling {
     pub(super) holds_factor: bool,
 }
 
-fn tune(name: &str) -> Option<usize> {
-    std::env::var(name).ok()?.parse().ok()
-}
-
-fn tuned(length: usize, largest: usize) -> Vec<usize> {
-    let given: Vec<usize> =
-        std::env::var("T_RADICES").unwrap_or_default().split(',').filter_map(|r| r.parse().ok()).collect();
-    if given.iter().product::<usize>() == length && !given.is_empty() {
-        given
-    } else {
-        radices(length, tune("T_LARGEST").unwrap_or(largest))
-    }
-}
-
 impl Tiling {
     pub(super) fn new(needs: &Needs, limits: &Limits) -> Self {
         if limits.schedule == Schedule::Cpu {
@@ -72,7 +58,7 @@ impl Tiling {
         Self {
             source: Source::new("pass_cpu.cl", include_str!("../../kernels/fourier/pass_cpu.cl")),
             // A butterfly's points take two vector registers each; only AVX-512 has 32 of those.
-            radices: tuned(needs.length, if lines >= 16 { 16 } else { 10 }),
+            radices: radices(needs.length, if lines >= 16 { 16 } else { 10 }),
             lines,
             items: 1,
             scratch,
@@ -82,18 +68,21 @@ impl Tiling {
     }
 
     fn for_gpu(needs: &Needs, limits: &Limits) -> Self {
-        let radices = tuned(needs.length, 24);
+        let mut radices = radices(needs.length, 24);
+        // A filter's core does two transforms. With the smaller radix there, no item sits it out.
+        if needs.factors > 0 && radices.len() == 2 && radices[1] <= 20 && radices[1].is_multiple_of(2) {
+            radices.reverse();
+        }
         let (first, core) = (radices[0], radices[radices.len() - 1]);
         let has_gap = core.is_multiple_of(2);
         let pitch =
             if radices.len() == 1 { 1 } else { needs.length + usize::from(has_gap) * needs.length / core };
-        let most_items = limits.group_size.min(tune("T_ITEMS").unwrap_or(256));
+        let most_items = limits.group_size.min(256);
 
         // Columns are read 64 bytes at a time or more. Short lines come in larger numbers, to fill a group.
         let butterflies = needs.length / first;
-        let wanted = tune("T_LINES")
-            .unwrap_or((128 / butterflies).next_power_of_two().max(if needs.rows { 1 } else { 8 }))
-            .min(most_items);
+        let wanted =
+            (128 / butterflies).next_power_of_two().max(if needs.rows { 1 } else { 8 }).min(most_items);
         // Drivers keep a few bytes of local memory for themselves.
         let room = limits.local_memory.saturating_sub(64) / (pitch * size_of::<Complex32>());
         let lines = 1 << if room == 0 { wanted } else { wanted.min(room) }.ilog2();
@@ -102,10 +91,8 @@ impl Tiling {
 
         // What is held lives in registers, two for each point.
         let fits = |arrays: usize| 2 * arrays * rounds * first <= 80;
-        let holds_factor =
-            needs.factors > 0 && tune("T_FACTOR").map_or(fits(needs.sums + needs.factors), |t| t > 0);
-        let holds_input = needs.inputs > 0
-            && tune("T_INPUT").map_or(fits(needs.sums + needs.factors + needs.inputs), |t| t > 0);
+        let holds_factor = needs.factors > 0 && fits(needs.sums + needs.factors);
+        let holds_input = needs.inputs > 0 && fits(needs.sums + needs.factors + needs.inputs);
         let source = Source::new("pass_gpu.cl", include_str!("../../kernels/fourier/pass_gpu.cl"))
             .define("LINES", lines)
             .define("THREADS", threads)

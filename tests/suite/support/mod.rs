@@ -43,9 +43,12 @@ pub fn real_data(name: &str) -> Option<PathBuf> {
 /// Written past the harness's capture, so that it shows although the test passes.
 #[allow(clippy::explicit_write)]
 pub fn skipped(why: &str) {
-    use std::io::Write;
-    writeln!(std::io::stderr(), "skipped: {}: {why}", std::thread::current().name().unwrap_or("a test"))
-        .unwrap();
+    let line = format!(
+        "skipped: {}: {why}
+",
+        std::thread::current().name().unwrap_or("a test")
+    );
+    std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
 }
 
 pub fn shape<const N: usize>(dims: [(Axis, usize); N]) -> Shape {
