@@ -13,7 +13,7 @@ use crate::processes::Routine;
 /// The input is a [trajectory](part::TRAJECTORY) in cycles per field of view, and the output has its shape
 /// without the components. A sample of a full Cartesian grid has the weight 1, so the adjoint
 /// [`Nufft`](super::Nufft) of weighted samples has the image's own scale. Where samples lie more than about
-/// 1.5 cycles apart the weights level off, since no weight can make up for a gap.
+/// 1.3 cycles apart the weights level off, since no weight can make up for a gap.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct DensityWeights {
@@ -22,14 +22,14 @@ pub struct DensityWeights {
 }
 
 impl DensityWeights {
-    pub(in crate::processes::fourier) const ITERATIONS: usize = 12;
+    pub(in crate::processes::fourier) const ITERATIONS: usize = 8;
 
     /// For an image with this many voxels along x, y and z.
     pub fn new(matrix: [usize; 3]) -> Self {
         Self { matrix, iterations: Self::ITERATIONS }
     }
 
-    /// The number of steps: 12 unless set.
+    /// The number of steps: 8 unless set.
     pub fn iterations(self, iterations: usize) -> Self {
         Self { iterations, ..self }
     }
@@ -53,7 +53,8 @@ impl Process for DensityWeights {
 
     fn init(&self, cx: &mut Context, ports: &Ports) -> Result<Routine> {
         // Spreading and interpolating with this blurs just enough to hide the ripple of a Nyquist grid.
-        let window = Window::new(4, 1.25);
+        // More blur would overweight the point where spokes meet.
+        let window = Window::new(4, 1.75);
         let sampling = self.sampling(cx.desc(ports.input(0))?)?;
         let gridder = Gridder::new(cx, &sampling, window, &sampling.matrix)?;
         let (weights, density) = (gridder.packs, cx.alloc(&cx.desc(gridder.packs)?.clone())?);

@@ -1,5 +1,7 @@
 //! Coil maps from non-Cartesian data: the centre of k-space is put on a grid, and [`Espirit`] does the rest.
 
+use std::f32::consts::PI;
+
 use clarmor::prelude::*;
 
 use super::shots::Shots;
@@ -121,15 +123,13 @@ impl Centre {
         Ok((cx.take(images)?, lines))
     }
 
-    /// The diameter of the ball that the samples' areas fill. They level off at gaps, and then fall short.
+    /// The diameter of the widest ball whose outer shell, two cycles thick, is covered by samples.
     fn dense_lines(&self, areas: &[f32]) -> usize {
+        let ball = |reach: f32| PI * if self.rank == 2 { reach.powi(2) } else { reach.powi(3) * 4.0 / 3.0 };
         let fills = |lines: &usize| {
-            let reach = *lines as f32 / 2.0;
-            let covered: f32 =
-                self.points.iter().zip(areas).filter(|(k, _)| radius(k) < reach).map(|(_, area)| area).sum();
-            let ball =
-                std::f32::consts::PI * if self.rank == 2 { reach.powi(2) } else { reach.powi(3) * 4.0 / 3.0 };
-            covered > 0.9 * ball
+            let shell = *lines as f32 / 2.0 - 2.0..*lines as f32 / 2.0;
+            let inside = self.points.iter().zip(areas).filter(|(k, _)| shell.contains(&radius(k)));
+            inside.map(|(_, area)| area.min(1.0)).sum::<f32>() > 0.8 * (ball(shell.end) - ball(shell.start))
         };
         (LINES[0]..=LINES[1]).rev().step_by(2).find(fills).unwrap_or(LINES[0])
     }

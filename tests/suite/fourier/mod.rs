@@ -1,3 +1,3 @@
 mod fft;
-mod nufft;
+pub mod nufft;
 mod transform;

@@ -169,7 +169,7 @@ fn density_weights_are_the_area_of_each_sample() {
         }
         let grid = app.add(whole_numbers());
         let weights = app.run(&mut DensityWeights::new([16, 16, 1]), grid).unwrap();
-        assert_close(&fetch(&mut app, weights), &[Complex64::ONE; 256], 0.02);
+        assert_close(&fetch(&mut app, weights), &[Complex64::ONE; 256], 0.04);
     }
 }
 

@@ -3,6 +3,7 @@ mod espirit;
 mod grappa;
 mod partial_fourier;
 mod patterns;
+mod noncartesian;
 mod phantom;
 mod prepare;
 mod recon;
