@@ -10,6 +10,9 @@ use super::encoding::WEIGHTS;
 use super::shots::{Shots, offset};
 use crate::processes::fourier::DensityWeights;
 
+/// Below this [`acceleration`] a trajectory has no gaps that matter.
+pub(in crate::processes::mri) const WITHOUT_GAPS: f64 = 1.25;
+
 /// The k-space with the weights that came with it, if any, as `f32` over all its shots and samples.
 pub(in crate::processes::mri) fn check_given(cx: &mut Context, kspace: DataHandle) -> Result<DataHandle> {
     let Ok(given) = cx.part(kspace, WEIGHTS) else { return cx.duplicate(kspace) };
@@ -67,6 +70,33 @@ pub(in crate::processes::mri) fn acceleration(
         / areas.values::<f32>()?[..shots.points()].iter().map(|&area| f64::from(area.min(1.0))).sum::<f64>())
 }
 
+/// Areas level off where samples are more than a cycle apart, which would blur a gridded image. So a scan
+/// with gaps takes them from half the field of view, except in the centre, whose density changes too quickly.
+fn areas_across_gaps(cx: &mut Context, kspace: DataHandle, matrix: [usize; 3]) -> Result<Data> {
+    const CENTRE: f32 = 6.0;
+    let mut areas = areas(cx, kspace, matrix)?;
+    if acceleration(cx, kspace, &areas)? < WITHOUT_GAPS {
+        return Ok(areas);
+    }
+    let trajectory = cx.get(cx.part(kspace, part::TRAJECTORY)?)?;
+    let (rank, points) =
+        (trajectory.shape().size(Axis::Component), trajectory.shape().stride(Axis::Component));
+    let halved = Vec::from_iter(trajectory.values::<f32>()?.iter().map(|k| k / 2.0));
+    let halved = cx.add(Data::from_slice(trajectory.shape().clone(), &halved)?);
+    let coarse = cx.run(&mut DensityWeights::new(matrix.map(|size| size.div_ceil(2))), halved)?;
+    let (coarse, coordinates) = (cx.take(coarse)?, trajectory.values::<f32>()?);
+    for (index, (area, coarse)) in
+        areas.values_mut::<f32>()?.iter_mut().zip(coarse.values::<f32>()?).enumerate()
+    {
+        let k =
+            coordinates[index / points * rank * points + index % points..].iter().step_by(points).take(rank);
+        if k.map(|k| k * k).sum::<f32>() > CENTRE * CENTRE {
+            *area = coarse * (1 << rank) as f32;
+        }
+    }
+    cx.delete(halved).map(|()| areas)
+}
+
 /// w·y with its trajectory and nothing else, whose adjoint NUFFT is the image.
 pub(in crate::processes::mri) fn for_gridding(
     cx: &mut Context,
@@ -75,7 +105,7 @@ pub(in crate::processes::mri) fn for_gridding(
 ) -> Result<DataHandle> {
     let areas = match cx.part(kspace, WEIGHTS) {
         Ok(given) => cx.get(given)?,
-        Err(_) => areas(cx, kspace, matrix)?,
+        Err(_) => areas_across_gaps(cx, kspace, matrix)?,
     };
     let desc = cx.desc(kspace)?.clone();
     let trajectory = cx.desc(cx.part(kspace, part::TRAJECTORY)?)?.clone();

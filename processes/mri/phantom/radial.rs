@@ -7,7 +7,7 @@ use std::array::from_fn;
 use std::f64::consts::{PI, TAU};
 
 use clarmor::num_complex::Complex32;
-use clarmor::{Acquisition, Axis, Data, ElementType, Error, Result, Shape, part};
+use clarmor::{Axis, Data, ElementType, Error, Result, Shape, part};
 use rayon::prelude::*;
 use rustfft::FftPlanner;
 
@@ -33,9 +33,7 @@ impl Phantom {
         let samples = 2 * self.size.into_iter().max().unwrap_or(1);
         let shape = stack.with(Axis::Shot, spokes).with(Axis::Sample, samples);
         let mut kspace = Data::zeros(shape, ElementType::Complex64)?.with_meta(self.meta());
-        let mut acquisition = Acquisition::default();
-        acquisition.image_size = Some(self.size);
-        kspace.meta_mut().acquisition = Some(acquisition);
+        kspace.meta_mut().acquisition.get_or_insert_default().image_size = Some(self.size);
 
         let (count, voxels) = (spokes * samples, self.size.iter().product::<usize>());
         let points = Vec::from_iter(

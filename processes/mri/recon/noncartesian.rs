@@ -8,15 +8,13 @@ pub use crate::processes::mri::noncartesian::TrajectoryUnit;
 use crate::processes::mri::noncartesian::gridding::Gridding;
 use crate::processes::mri::noncartesian::levels::{Levels, sample_noise};
 use crate::processes::mri::noncartesian::units::{self, Given};
-use crate::processes::mri::noncartesian::{binning, calibration, check, delays, weighting};
+use crate::processes::mri::noncartesian::weighting::{self, WITHOUT_GAPS};
+use crate::processes::mri::noncartesian::{binning, calibration, check, delays};
 use crate::processes::mri::survey::with_levels;
 use crate::processes::mri::{Prepare, Regulariser, UnwhitenedMaps};
 use crate::processes::solve::Solver;
 
-/// Below this acceleration the coils fill the gaps with little more noise.
-const WITHOUT_GAPS: f64 = 1.25;
-
-/// Beyond this they do not. It is a mean over k-space, whose edge is undersampled about twice as much.
+/// Coils unfold no more than this acceleration. It is a mean over k-space, whose edge has about twice as much.
 const MOST_FOLDS: f64 = 3.0;
 
 /// The settings of [`Recon`] that only a scan with a trajectory takes.

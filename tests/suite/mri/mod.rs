@@ -1,9 +1,9 @@
 mod compress;
 mod espirit;
 mod grappa;
+mod noncartesian;
 mod partial_fourier;
 mod patterns;
-mod noncartesian;
 mod phantom;
 mod prepare;
 mod recon;

@@ -298,7 +298,7 @@ fn the_commands_simulate_and_reconstruct_a_radial_scan() {
     sandbox.run("recon k.h5 --method rss -o b.npy").succeeds();
     assert_close(&wide(&sandbox.load("a.npy")), &magnitudes(&within_the_circle(&phantom())), GRIDDING_ERROR);
     assert_close(&wide(&sandbox.load("b.npy")), &wide(&sandbox.load("a.npy")), 1e-5);
-    sandbox.refuses("phantom --radial 8 --acceleration 2 -o c.cfl", 2, &["--radial", "--acceleration"]);
+    sandbox.refuses("phantom --radial 0 -o c.cfl", 2, &["1 spoke"]);
 }
 
 #[test]
@@ -308,8 +308,11 @@ fn a_real_spiral_scan_matches_its_reference() {
     let scan = files.trajectory(real_data("kspace/spiral_acr_20ch_traj.npy").unwrap()).load().unwrap();
     let recon = Recon::default().trajectory_unit(TrajectoryUnit::PerMetre).fov([384.0]).matrix([192]);
     let reference = io::load(real_data("reference/spiral_acr.npy").unwrap()).unwrap();
-    let score = score(&reconstruct(&mut app(), recon, scan).unwrap(), &reference);
-    assert!(score <= 0.025, "{score}");
+    for (method, limit) in [(Method::Auto, 0.025), (Method::Rss, 0.03)] {
+        let image = reconstruct(&mut app(), recon.clone().method(method), scan.try_clone().unwrap());
+        let score = score(&image.unwrap(), &reference);
+        assert!(score <= limit, "{method} scores {score}");
+    }
 }
 
 #[test]
