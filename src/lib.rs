@@ -1,4 +1,16 @@
 //! Medical-image processing and MRI reconstruction on any OpenCL device.
+//!
+//! A [`ClApp`] opens devices and holds [`Data`] behind [`DataHandle`]s. A [`Process`] turns data into new data,
+//! and processes [chain](Process::then).
+//!
+//! | To | See |
+//! |---|---|
+//! | Reconstruct a scan | [`processes::mri::Recon`] |
+//! | Use a built-in process | [`processes`] |
+//! | Write a process or launch a kernel | [`Process`], [`Source`], [`Context::bind`] |
+//! | Solve an inverse problem of your own | [`processes::solve`], [`processes::fourier::Transform`] |
+//! | Read and write files | [`io`] |
+//! | Offer a process on the command line | [`registry`], [`cli::main`] |
 
 // `processes` names the framework as a user's crate would; `tests/public_api.rs` holds it to that.
 extern crate self as clarmor;
@@ -50,5 +62,5 @@ pub mod prelude {
 
 /// The manual's code, which runs with the doctests.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../docs/writing-a-process.md"), include_str!("../docs/devices.md"))]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/writing-a-process.md"), include_str!("../docs/devices.md"))]
 mod manual {}
