@@ -331,3 +331,21 @@ fn a_stored_trajectory_on_a_grid_gives_the_image_of_the_fft() {
         reconstruct(&mut app, Recon::default().trajectory_unit(TrajectoryUnit::Pixel).matrix([100]), scan());
     assert_close(&wide(&image.unwrap()), &grid.fft(&Axis::SPACE, 1.0).values, 0.05);
 }
+
+#[test]
+fn total_variation_removes_the_streaks_of_a_real_scan_with_25_spokes() {
+    let Some(path) = real_data("kspace/radial_cardiac_12ch.mat") else { return };
+    let [samples, trajectory] = ["rawdata", "k"].map(|name| format!("{}:{name}", path.display()));
+    let files = ScanFiles::new(samples).trajectory(trajectory);
+    // The lowest quarter of the image is air; the heart lies just off the centre.
+    let streaks = |recon: Recon| {
+        let recon = recon.trajectory_unit(TrajectoryUnit::Pixel).matrix([256]);
+        let image = magnitudes(&reconstruct(&mut app(), recon, files.load().unwrap()).unwrap());
+        let mean =
+            |values: &[Complex64]| values.iter().map(|value| value.re).sum::<f64>() / values.len() as f64;
+        mean(&image[192 * 256..]) / mean(&image[134 * 256..][112..128])
+    };
+    let gridded = streaks(Recon::default().method(Method::Rss));
+    let solved = streaks(Recon::default().regularise(Regulariser::tv()));
+    assert!(solved < gridded / 3.0, "air is {solved} of the heart, and {gridded} when gridded");
+}
