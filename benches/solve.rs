@@ -1,4 +1,4 @@
-//! The SENSE solve with its data on the device, as `torch_peer.py` times it: `cargo bench --bench solve FOLDER`.
+//! The SENSE solve with its data on the device, as `torch_peer.py` times it: `cargo bench --bench solve -- FOLDER [--profile]`.
 //!
 //! `workloads.py` writes the folder.
 
@@ -35,6 +35,11 @@ fn main() -> Result<()> {
         app.delete(image)?;
     };
     times[1..].sort_by(f64::total_cmp);
+    if std::env::args().any(|arg| arg == "--profile") {
+        app.start_profile()?;
+        app.run(&mut sense, scan)?;
+        println!("{}", app.finish_profile()?);
+    }
 
     let truth = load("truth")?;
     let pairs = image.values::<Complex32>()?.iter().zip(truth.values::<Complex32>()?);

@@ -5,6 +5,8 @@
 //   INPUTS  how many of `a` and `b` there are
 //   DENSE   1 if every layout is the plain order of its buffer
 //   SPAN    the elements of one work item: one pack on a GPU, many on a CPU
+//   COUNTER an unsigned type that can count the elements; GPUs emulate 64-bit division
+//   A_RANK, B_RANK, OUT_RANK  the rank of each layout
 #include "formulas.h"
 
 #define OPERAND A
@@ -21,16 +23,19 @@ typedef struct {
 } Run;
 
 // The run that starts at element number `i`.
-INLINE Run run_at(const Layout layout, long i) {
+INLINE Run run_at(const Layout layout, const int rank, COUNTER i) {
     Run run = {i, 1, SPAN};
     if (DENSE) return run;
+    run.index = layout.offset;
     run.stride = layout.stride[0];
-    run.index = layout.offset + i * run.stride;
-    if (layout.rank <= 1) return run;
-    // GPUs emulate 64-bit division.
-    const long size = layout.size[0];
-    run.length = min(size - ((i | size) >> 32 ? i % size : (uint)i % (uint)size), (long)SPAN);
-    run.index = layout_index(layout, i);
+#pragma unroll
+    for (int axis = 0; axis < 8; axis++) {
+        if (axis >= rank) continue;
+        const COUNTER size = layout.size[axis], slower = axis + 1 < rank ? i / size : 0, at = i - slower * size;
+        run.index += (long)at * layout.stride[axis];
+        if (axis == 0 && rank > 1) run.length = min(size - at, (COUNTER)SPAN);
+        i = slower;
+    }
     return run;
 }
 
@@ -47,14 +52,14 @@ kernel void KERNEL(
                         CONVERT(WORK, WORK_IS_INTEGER)((JOIN(SCALAR, LANES))scalar.y));
     long i = get_global_id(0) * SPAN;
     for (int left = min(count - i, (long)SPAN); left > 0;) {
-        const Run to = run_at(out_layout, i);
+        const Run to = run_at(out_layout, OUT_RANK, i);
         int length = min(left, to.length);
 #if INPUTS >= 1
-        const Run from_a = run_at(a_layout, i);
+        const Run from_a = run_at(a_layout, A_RANK, i);
         length = min(length, from_a.length);
 #endif
 #if INPUTS >= 2
-        const Run from_b = run_at(b_layout, i);
+        const Run from_b = run_at(b_layout, B_RANK, i);
         length = min(length, from_b.length);
 #endif
         // On a GPU the second condition tells the compiler that this is no loop.

@@ -91,7 +91,15 @@ impl Formula {
             .define("INPUTS", inputs.len())
             .define("DENSE", u8::from(is_dense))
             .define("STREAMS", u8::from(streams))
+            .define("COUNTER", if count > u32::MAX as usize { "ulong" } else { "uint" })
             .define("SPAN", span);
+        // A GPU finds its place anew for each pack, which pays for a program for each rank. A CPU does not.
+        let walks = ["a", "b"].into_iter().zip(inputs).chain([("out", &output)]);
+        let source = walks.fold(source, |source, (name, (_, layout))| {
+            let rank =
+                if is_cpu(cx) { format!("{name}_layout.rank") } else { layout.dims().len().to_string() };
+            source.define(format!("{}_RANK", name.to_uppercase()), rank)
+        });
         let program = cx.build(&with_packs(source, self.work, lanes))?;
 
         let (output, layout) = output;

@@ -46,7 +46,10 @@ impl Process for Chain {
     type Plan = ChainPlan;
 
     fn name(&self) -> String {
-        self.steps.iter().map(|step| step.label()).collect::<Vec<_>>().join(" → ")
+        match &self.steps[..] {
+            [] => "Chain".to_owned(),
+            steps => Vec::from_iter(steps.iter().map(|step| step.label())).join(" → "),
+        }
     }
 
     fn describe(&self, inputs: &[Desc]) -> Result<Outputs> {
