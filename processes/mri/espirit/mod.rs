@@ -159,6 +159,7 @@ impl Espirit {
                 "the centre of k-space is all zeros, so there is no calibration region; supply coil maps (--maps) or a scan with calibration lines",
             ));
         };
+        Region::warn_of_patchwork(&regions);
         log::info!("estimating coil maps from {} central samples", dimensions(first.size, size));
         let fit = |region: &Option<Region>| Model::fit(region.as_ref()?, size, self.threshold);
         let models: Vec<_> = regions.par_iter().map(fit).collect();

@@ -14,12 +14,17 @@ pub(super) const FEWEST_LINES: usize = 6;
 /// different lines is wider, but is not quite the k-space of any one image.
 const ENOUGH_LINES: usize = 16;
 
+/// With this many frames behind a typical sample, changes from frame to frame mostly cancel.
+const ENOUGH_FRAMES: usize = 4;
+
 /// The calibration data of one slice.
 pub(in crate::processes::mri) struct Region {
     /// The number of samples along x, y and z.
     pub size: [usize; 3],
     /// (coil, sample), scaled so that the largest magnitude is 1.
     pub samples: Array2<Complex32>,
+    /// Whether its lines come from different frames, and from too few each for a change to average out.
+    pub is_patchwork: bool,
 }
 
 impl Region {
@@ -64,8 +69,10 @@ impl Region {
 
     fn average(pictures: &[Picture], coils: usize, block: Block) -> Result<Option<Self>> {
         let mut mean = Array2::<Complex64>::zeros((coils, block.count()));
+        let mut terms = 0;
         for (mut mean, point) in mean.columns_mut().into_iter().zip(block.points()) {
             let sampled = || pictures.iter().filter(|picture| picture.is_sampled(point));
+            terms += sampled().count();
             let weight = (sampled().count() as f64).recip();
             for picture in sampled() {
                 mean.iter_mut()
@@ -77,7 +84,22 @@ impl Region {
             return Err(Error::data("the calibration region holds a NaN or an infinity; repair that value"));
         }
         let peak = mean.iter().map(Complex64::norm_sqr).fold(0.0, f64::max).sqrt();
-        Ok((peak > 0.0).then(|| Self { size: block.size, samples: mean.mapv(|value| narrow(value / peak)) }))
+        let is_patchwork = terms < block.count() * pictures.len().min(ENOUGH_FRAMES);
+        Ok((peak > 0.0).then(|| Self {
+            size: block.size,
+            samples: mean.mapv(|value| narrow(value / peak)),
+            is_patchwork,
+        }))
+    }
+
+    /// Such a region holds the ghosts of whatever changed between the frames, and calibration learns them.
+    pub(in crate::processes::mri) fn warn_of_patchwork(regions: &[Option<Self>]) {
+        if regions.iter().flatten().any(|region| region.is_patchwork) {
+            log::warn!(
+                "the calibration lines come from different frames, and from few each; \
+                 if the signal changes between frames, expect ghosts and supply coil maps (--maps)"
+            );
+        }
     }
 }
 

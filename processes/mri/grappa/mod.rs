@@ -167,6 +167,7 @@ impl Grappa {
         let regions = (0..source.slices()).into_par_iter().map(|slice| Region::find(source, slice, grid));
         let regions: Vec<_> =
             regions.collect::<Result<_>>().map_err(|_| too_small("too few adjacent lines".into()))?;
+        Region::warn_of_patchwork(&regions);
         let sizes = regions.iter().flatten().map(|region| region.size);
         let region = sizes.reduce(|a, b| std::array::from_fn(|axis| a[axis].min(b[axis])));
         let region = region.ok_or_else(|| too_small("only zeros".into()))?;
@@ -238,5 +239,8 @@ fn noise(region: &Region, data: Kspace, slice: usize) -> Result<Noise> {
         region: estimate_noise(own, 0, &live).powi(2),
         data: noise_over_power(region.size) * median_power(own, 0, region.size).unwrap_or(0.0),
         share: noise_over_power(data.shape.space()) * coils as f64,
+        fills_centre: !Block::central(data.shape.space(), 4)
+            .points()
+            .all(|point| data.picture(slice, 0).is_sampled(point)),
     })
 }

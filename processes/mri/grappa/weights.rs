@@ -4,6 +4,9 @@
 //! peak of k-space would decide the fit, and the weights would amplify the noise where they are applied: far
 //! out, where the signal is weak. So each is divided by the norm of its sources, after which the noise of the
 //! region does most of the regularisation.
+//!
+//! That needs the centre to be measured. With separate or time-averaged calibration the weights fill it too,
+//! and most of the image's energy with it. Then only equations above the mean power are held back.
 
 use clarmor::ndarray::Array2;
 use clarmor::num_complex::{Complex32, Complex64};
@@ -36,6 +39,8 @@ pub(super) struct Noise {
     pub data: f64,
     /// The share of noise in the power of a typical sample of that data.
     pub share: f64,
+    /// Whether that data has gaps in its centre, where noise matters little and bias much.
+    pub fills_centre: bool,
 }
 
 /// The weights of every fit, as `grappa.cl` reads them. With no region they are zero.
@@ -81,7 +86,10 @@ impl Sums {
         let steps = Vec::from_iter(stencil.sources.iter().chain(&stencil.targets));
         let (anchors, unknowns) = (stencil.anchors(region.size), stencil.sources.len() * coils);
         let equations = anchors.count().min(MOST_EQUATIONS);
-        let mut noise_gain = 0.0;
+        let mean_power = region.samples.iter().map(|&value| widen(value).norm_sqr()).sum::<f64>()
+            / region.samples.len() as f64;
+        let floor = if noise.fills_centre { unknowns as f64 * mean_power } else { 0.0 };
+        let (mut noise_gain, mut trace) = (0.0, 0.0);
         let batches = (0..equations).step_by(BATCH).map(|first| {
             let mut batch = Array2::zeros((steps.len() * coils, BATCH.min(equations - first)));
             let mut values: Vec<Complex64> = Vec::new();
@@ -94,21 +102,22 @@ impl Sums {
                 }
                 let power: f64 = values[..unknowns].iter().map(Complex64::norm_sqr).sum();
                 if power > 0.0 {
-                    let scale = power.sqrt().recip();
+                    let scale = (power + floor).sqrt().recip();
                     column.iter_mut().zip(&values).for_each(|(entry, value)| *entry = value * scale);
-                    noise_gain += power.recip();
+                    noise_gain += (power + floor).recip();
+                    trace += power / (power + floor);
                 }
             }
             batch
         });
         let products = gram(steps.len() * coils, batches);
         // The noise that the region lacks is made up for, and more is added where few equations would fit it.
-        // The mean of the diagonal is 1 / crowding.
         let crowding = unknowns as f64 / equations as f64;
-        let (own, wanted) =
-            (noise_gain * noise.region, (noise_gain * noise.data).max(LEAST_NOISE * noise.share / crowding));
+        let diagonal = trace.max(1.0) / unknowns as f64;
+        let least = if noise.fills_centre { 0.0 } else { LEAST_NOISE * noise.share * diagonal };
+        let (own, wanted) = (noise_gain * noise.region, (noise_gain * noise.data).max(least));
         let ridge = regularisation * ((wanted - own).max(0.0) + crowding * own);
-        Self { products, ridge: ridge + LEAST_RIDGE / crowding }
+        Self { products, ridge: ridge + LEAST_RIDGE * diagonal }
     }
 }
 
