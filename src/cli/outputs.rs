@@ -12,13 +12,15 @@ pub(super) fn folder_of(path: &Path) -> &Path {
 }
 
 /// Writes each result to its paths. No path is touched until all have been written in full.
-pub(super) fn save(options: &SaveOptions, results: &[(&Data, &[PathBuf])]) -> Result<()> {
-    if let [(data, paths)] = results {
+pub(super) fn save(results: &[(&Data, &[PathBuf], SaveOptions)]) -> Result<()> {
+    if let [(data, paths, options)] = results {
         return options.save_all(data, paths);
     }
     // A format may write more files than the one named, so each output is staged in a folder of its own.
     let mut staged = Vec::new();
-    for (data, path) in results.iter().flat_map(|(data, paths)| paths.iter().map(move |path| (data, path))) {
+    let each =
+        results.iter().flat_map(|(data, paths, options)| paths.iter().map(move |path| (data, path, options)));
+    for (data, path, options) in each {
         let stage = tempfile::Builder::new().prefix(".clarmor-").tempdir_in(folder_of(path));
         let stage = stage.map_err(|cause| Error::io("write", path, cause.kind()))?;
         let draft = stage.path().join(path.file_name().unwrap_or_default());

@@ -117,7 +117,8 @@ impl Phantom {
         results.extend(image.as_ref().map(|image| (image, self.save_image.as_slice())));
         results.extend(maps.as_ref().map(|maps| (maps, self.save_maps.as_slice())));
         results.extend(trajectory.as_ref().map(|path| (path, self.save_traj.as_slice())));
-        outputs::save(&io::SaveOptions::new(), &results)?;
+        let results = results.into_iter().map(|(data, paths)| (data, paths, io::SaveOptions::new()));
+        outputs::save(&Vec::from_iter(results))?;
         log::info!("simulated k-space of {}", kspace.desc());
         Ok(())
     }

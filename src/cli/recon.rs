@@ -10,7 +10,7 @@ use super::outputs;
 use crate::io::{self, ComplexPart, FourierSign, SaveOptions};
 use crate::processes::mri::{self, Method, Regulariser, ScanFiles, TrajectoryUnit};
 use crate::processes::solve::Solver;
-use crate::{Process, part};
+use crate::{Data, Error, Process, Result, part};
 
 /// Reconstructs an image from MRI raw data
 #[derive(Args)]
@@ -42,7 +42,7 @@ pub(super) struct Recon {
     /// The number of map sets to estimate; by default two where the object folds over, else one
     #[arg(long, value_name = "N")]
     map_sets: Option<usize>,
-    /// Writes the coil maps, in a form that --maps takes
+    /// Writes the coil maps; as .cfl or .npy they can be fed back through --maps
     #[arg(long, value_name = "FILE")]
     save_maps: Option<PathBuf>,
     /// Mixes the coils into N first, which is faster
@@ -84,11 +84,27 @@ struct NonCartesian {
     spokes_per_frame: Option<usize>,
 }
 
+impl NonCartesian {
+    /// Only CFL fixes a trajectory's unit. Cycles per metre look just like cycles per field of view.
+    fn require_unit(&self, scan: &Data) -> Result<()> {
+        let unknown = self.traj.as_ref().filter(|path| self.traj_unit.is_none() && !io::is_cfl(path));
+        let Some((path, trajectory)) = unknown.zip(scan.part(part::TRAJECTORY)) else { return Ok(()) };
+        let range = |(least, most): (f32, f32), &k: &f32| (least.min(k), most.max(k));
+        let (least, most) = trajectory.values()?.iter().fold((f32::MAX, f32::MIN), range);
+        Err(Error::data(format!(
+            "the trajectory in {} spans {least:.3} to {most:.3}, and its format does not say in which unit; \
+             pass --traj-unit fov, pixel, radian or per-metre",
+            path.display()
+        )))
+    }
+}
+
 impl Recon {
     pub(super) fn run(self, globals: &Globals) -> Outcome {
         let (files, mut recon) = (self.files(globals), self.recipe());
         io::check_outputs(&Vec::from_iter(self.outputs.iter().chain(&self.save_maps)), &files.paths())?;
         let scan = files.load()?;
+        self.noncartesian.require_unit(&scan)?;
         recon.describe(std::slice::from_ref(scan.desc()))?;
         let mut image = globals.with_app(|app| {
             let scan = app.add(scan);
@@ -96,9 +112,10 @@ impl Recon {
             app.take(image)
         })?;
         let maps = image.take_part(part::MAPS);
-        let mut results = vec![(&image, self.outputs.as_slice())];
-        results.extend(maps.as_ref().map(|maps| (maps, self.save_maps.as_slice())));
-        Ok(outputs::save(&SaveOptions::new().part(self.part), &results)?)
+        let mut results = vec![(&image, self.outputs.as_slice(), SaveOptions::new().part(self.part))];
+        // Maps keep their phase, whatever part of the image is asked for.
+        results.extend(maps.as_ref().map(|maps| (maps, self.save_maps.as_slice(), SaveOptions::new())));
+        Ok(outputs::save(&results)?)
     }
 
     fn files(&self, globals: &Globals) -> ScanFiles {

@@ -56,7 +56,9 @@ impl Run {
             results.into_iter().map(|result| app.take(result)).collect()
         })?;
         let paths = self.outputs.chunks(self.outputs.len() / results.len());
-        Ok(outputs::save(&io::SaveOptions::new(), &Vec::from_iter(results.iter().zip(paths)))?)
+        let results =
+            results.iter().zip(paths).map(|(result, paths)| (result, paths, io::SaveOptions::new()));
+        Ok(outputs::save(&Vec::from_iter(results))?)
     }
 
     /// The work, and the files that it takes.

@@ -131,3 +131,8 @@ fn nifti_pair(path: &Path) -> [PathBuf; 2] {
             .unwrap_or(file)
     })
 }
+
+/// Whether `name` names a CFL pair, by either extension or by none.
+pub(crate) fn is_cfl(name: &Path) -> bool {
+    Input::find(name).is_ok_and(|input| input.format == Format::Cfl)
+}

@@ -28,5 +28,6 @@ mod save;
 mod source;
 mod staging;
 
+pub(crate) use format::is_cfl;
 pub use load::{Expect, FourierSign, LoadOptions, load};
 pub use save::{ComplexPart, SaveOptions, check_outputs, save};

@@ -51,7 +51,7 @@ impl fmt::Display for Situation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.sampling {
             Sampling::Full => f.write_str("fully sampled"),
-            _ => write!(f, "{:.1}-fold undersampled, calibration included", self.acceleration),
+            _ => write!(f, "{:.1}-fold undersampled overall", self.acceleration),
         }
     }
 }

@@ -69,10 +69,14 @@ impl ScanFiles {
         }
         let shape = scan.shape().clone();
         if let Some(path) = &self.maps {
-            scan = scan.with_part(
-                part::MAPS,
-                read(path, Expect::CoilMaps(shape.clone()))?.converted::<Complex32>()?,
-            );
+            let maps = read(path, Expect::CoilMaps(shape.clone()))?;
+            if !maps.element().is_complex() {
+                log::warn!(
+                    "the coil maps in {} are real; if they have lost their phase, the image will be wrong",
+                    path.display()
+                );
+            }
+            scan = scan.with_part(part::MAPS, maps.converted::<Complex32>()?);
         }
         if let Some(path) = &self.trajectory {
             scan = scan.with_part(part::TRAJECTORY, read(path, Expect::Trajectory(shape.clone()))?);

@@ -83,7 +83,7 @@ impl Recon {
         Self { keeps_maps, ..self }
     }
 
-    /// Mixes the coils into this many first, which makes all else cheaper; see [`CompressCoils`].
+    /// Mixes the coils into at most this many first, which makes all else cheaper; see [`CompressCoils`].
     pub fn compress_coils(self, coils: usize) -> Self {
         Self { coils: Some(coils), ..self }
     }
@@ -148,7 +148,10 @@ impl Recon {
 
     /// The k-space in as few coils as were asked for.
     fn compress(&self, cx: &mut Context, kspace: DataHandle) -> Result<DataHandle> {
-        self.coils.map_or(Ok(kspace), |coils| advance(cx, CompressCoils::to(coils), kspace))
+        let present = cx.shape(kspace)?.size(Axis::Coil);
+        self.coils
+            .filter(|&coils| coils < present)
+            .map_or(Ok(kspace), |coils| advance(cx, CompressCoils::to(coils), kspace))
     }
 
     fn solve(&self) -> Sense {

@@ -169,12 +169,17 @@ fn warn_if_user_counters_are_merged<P>(lines: &[Line<P>]) {
 pub(super) fn stray_peak(data: &Data) -> Result<Option<[usize; 3]>> {
     const COILS_TO_ASK: usize = 4;
     let sizes @ [nx, ny, nz] = data.shape().space();
-    let values =
-        &data.values::<Complex32>()?[..nx * ny * nz * data.shape().size(Axis::Coil).min(COILS_TO_ASK)];
-    let strongest = values.iter().enumerate().fold((0, 0.0), |best, (index, value)| {
-        if value.norm_sqr() > best.1 { (index, value.norm_sqr()) } else { best }
-    });
-    let peak = [strongest.0 % nx, strongest.0 / nx % ny, strongest.0 / (nx * ny) % nz];
-    let is_far = |axis: usize| peak[axis].abs_diff(sizes[axis] / 2) > (sizes[axis] / 8).max(3);
-    Ok((strongest.1 > 0.0 && (0..3).any(is_far)).then_some(peak))
+    let (values, count) =
+        (data.values::<Complex32>()?, nx * ny * nz * data.shape().size(Axis::Coil).min(COILS_TO_ASK));
+    let stray = |echo: usize| {
+        let values = &values[echo * data.shape().stride(Axis::Echo)..][..count];
+        let strongest = values.iter().enumerate().fold((0, 0.0), |best, (index, value)| {
+            if value.norm_sqr() > best.1 { (index, value.norm_sqr()) } else { best }
+        });
+        let peak = [strongest.0 % nx, strongest.0 / nx % ny, strongest.0 / (nx * ny) % nz];
+        let is_far = |axis: usize| peak[axis].abs_diff(sizes[axis] / 2) > (sizes[axis] / 8).max(3);
+        (strongest.1 > 0.0 && (0..3).any(is_far)).then_some(peak)
+    };
+    // The second echo may be a reversed one.
+    Ok((0..data.shape().size(Axis::Echo).min(2)).find_map(stray))
 }

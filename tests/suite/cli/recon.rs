@@ -134,6 +134,11 @@ fn every_format_saved_maps_and_the_single_steps_give_one_image() {
             "{command}"
         );
     }
+    sandbox.run("recon scan.cfl -o again.nii --save-maps maps.nii --compress 12").succeeds();
+    assert!(wide(&sandbox.load("maps.nii")) == wide(&sandbox.load("maps.cfl")));
+    sandbox.run("run maps.cfl -o real.npy magnitude").succeeds();
+    let log = sandbox.run("recon scan.npy --axes coil,y,x --maps real.npy -o again.cfl").succeeds().stderr;
+    assert!(log.contains("warning: the coil maps in real.npy are real"), "{log}");
     sandbox.run("recon scan.h5 -o again.cfl").succeeds();
     assert!(Comparison::new(&sandbox.load("again.cfl"), &sandbox.load("first.cfl")).unwrap().score < 0.02);
 }
@@ -204,6 +209,17 @@ fn bad_input_gives_one_sentence_and_leaves_no_file() {
     command.env("OCL_ICD_VENDORS", no_drivers.path()).env_remove("OCL_ICD_FILENAMES");
     Ran::of(&mut command).fails(1, &["OpenCL"]);
     assert_eq!(sandbox.files(), before);
+}
+
+#[test]
+fn a_trajectory_whose_format_has_no_unit_needs_the_flag() {
+    let sandbox = Sandbox::new();
+    sandbox.run("phantom --matrix 32 --coils 2 --radial 8 -o scan.cfl --save-traj traj.npy").succeeds();
+    sandbox.refuses(
+        "recon scan.cfl --traj traj.npy --fov 240 -o image.nii",
+        1,
+        &["traj.npy", "spans -16", "--traj-unit"],
+    );
 }
 
 #[test]

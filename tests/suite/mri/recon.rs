@@ -7,7 +7,7 @@ use clarmor::processes::mri::{Method, Phantom, Recon, Regulariser};
 use clarmor::{Acquisition, Comparison, Geometry};
 
 use super::simulate::{bare, edited, scaled};
-use crate::support::dense::Dense;
+use crate::support::dense::{Dense, Place};
 use crate::support::warnings::warnings;
 use crate::support::*;
 
@@ -154,6 +154,38 @@ fn separate_calibration_lines_only_calibrate() {
         reconstruct(&mut app, Recon::default(), undersampled().calibration(0).kspace().unwrap()),
         &["calibrat", "maps"],
     );
+}
+
+/// Most of a smooth object's calibration scan is noise, which must not shrink the weights that fill the centre.
+#[test]
+fn grappa_with_a_noisy_separate_calibration_keeps_the_intensity() {
+    let blob = Dense::from_fn(&shape([(Y, 48), (X, 40)]), |at| {
+        let [x, y] = [at.along(X) as f64 - 20.0, at.along(Y) as f64 - 22.0];
+        (-(x * x + y * y) / 120.0).exp().into()
+    });
+    let clean = blob.times(&Dense::of(&phantom().maps().unwrap())).fft(&[X, Y], -1.0);
+    let measured = |seed, is_kept: fn(usize) -> bool| {
+        let noise = Dense::of(&random(&clean.shape, seed));
+        let lines = Vec::from_iter((0..48).map(|line| f32::from(is_kept(line))));
+        let value = |at: &Place| (clean.at(at) + 0.005 * noise.at(at)) * f64::from(is_kept(at.along(Y)));
+        Dense::from_fn(&clean.shape, value)
+            .data()
+            .with_part(part::MASK, Data::from_array([Y], &lines).unwrap())
+    };
+    let scan = measured(1, |line| line % 2 == 0)
+        .with_part(part::CALIBRATION, measured(2, |line| (14..34).contains(&line)));
+    let image = reconstruct(&mut app(), Recon::default().method(Method::Grappa), scan).unwrap();
+    assert_close(&Dense::of(&image).map(|value| value.norm().into()).values, &blob.values, 0.05);
+}
+
+#[test]
+fn calibrating_on_few_interleaved_frames_is_warned_of() {
+    let mut app = app();
+    for (frames, is_warned) in [(2, true), (8, false)] {
+        let scan = undersampled().calibration(0).frames(frames).kspace().unwrap();
+        let (_, warned) = warnings(|| reconstruct(&mut app, Recon::default(), scan).unwrap());
+        assert_eq!(warned.iter().any(|text| text.contains("ghosts")), is_warned, "{warned:?}");
+    }
 }
 
 #[test]
