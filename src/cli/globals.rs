@@ -7,9 +7,8 @@ use clap::{ArgAction, Args};
 use log::LevelFilter;
 
 use super::console;
-use super::outputs::folder_of;
 use crate::device::select;
-use crate::io::LoadOptions;
+use crate::io::{LoadOptions, folder_of};
 use crate::registry::Registry;
 use crate::{Axis, Bytes, ClApp, DeviceInfo, DeviceTraits, Error, PlatformTraits, Result};
 

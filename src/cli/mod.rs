@@ -6,7 +6,6 @@ mod devices;
 mod failure;
 mod globals;
 mod inputs;
-mod outputs;
 mod phantom;
 mod processes;
 mod recon;

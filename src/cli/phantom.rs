@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::failure::Outcome;
-use super::outputs;
 use crate::processes::mri;
 use crate::registry::ParameterValue;
 use crate::{Axis, Data, Error, ErrorKind, io, part};
@@ -118,7 +117,7 @@ impl Phantom {
         results.extend(maps.as_ref().map(|maps| (maps, self.save_maps.as_slice())));
         results.extend(trajectory.as_ref().map(|path| (path, self.save_traj.as_slice())));
         let results = results.into_iter().map(|(data, paths)| (data, paths, io::SaveOptions::new()));
-        outputs::save(&Vec::from_iter(results))?;
+        io::save_together(&Vec::from_iter(results))?;
         log::info!("simulated k-space of {}", kspace.desc());
         Ok(())
     }

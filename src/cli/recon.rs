@@ -6,7 +6,6 @@ use clap::Args;
 
 use super::failure::Outcome;
 use super::globals::Globals;
-use super::outputs;
 use crate::io::{self, ComplexPart, FourierSign, SaveOptions};
 use crate::processes::mri::{self, Method, Regulariser, ScanFiles, TrajectoryUnit};
 use crate::processes::solve::Solver;
@@ -115,7 +114,7 @@ impl Recon {
         let mut results = vec![(&image, self.outputs.as_slice(), SaveOptions::new().part(self.part))];
         // Maps keep their phase, whatever part of the image is asked for.
         results.extend(maps.as_ref().map(|maps| (maps, self.save_maps.as_slice(), SaveOptions::new())));
-        Ok(outputs::save(&results)?)
+        Ok(io::save_together(&results)?)
     }
 
     fn files(&self, globals: &Globals) -> ScanFiles {

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::failure::Outcome;
 use super::globals::Globals;
-use super::{inputs, outputs, steps};
+use super::{inputs, steps};
 use crate::registry::Registry;
 use crate::{Error, Pipeline, Process, Result, io};
 
@@ -58,7 +58,7 @@ impl Run {
         let paths = self.outputs.chunks(self.outputs.len() / results.len());
         let results =
             results.iter().zip(paths).map(|(result, paths)| (result, paths, io::SaveOptions::new()));
-        Ok(outputs::save(&Vec::from_iter(results))?)
+        Ok(io::save_together(&Vec::from_iter(results))?)
     }
 
     /// The work, and the files that it takes.

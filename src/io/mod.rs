@@ -30,4 +30,6 @@ mod staging;
 
 pub(crate) use format::is_cfl;
 pub use load::{Expect, FourierSign, LoadOptions, load};
+pub(crate) use save::save_together;
 pub use save::{ComplexPart, SaveOptions, check_outputs, save};
+pub(crate) use staging::folder_of;

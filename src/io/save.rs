@@ -65,8 +65,13 @@ impl SaveOptions {
 
     /// Writes `data` to each of `paths`. None is touched until all have been written in full.
     pub fn save_all(&self, data: &Data, paths: &[impl AsRef<Path>]) -> Result<()> {
-        check_outputs(paths, &[] as &[&Path])?;
         let mut staging = Staging::default();
+        self.stage(data, paths, &mut staging)?;
+        staging.commit()
+    }
+
+    fn stage(&self, data: &Data, paths: &[impl AsRef<Path>], staging: &mut Staging) -> Result<()> {
+        check_outputs(paths, &[] as &[&Path])?;
         for path in paths.iter().map(AsRef::as_ref) {
             let format = Format::of_output(path)?;
             // Zeros stand for a mask in any format.
@@ -76,18 +81,25 @@ impl SaveOptions {
                 log::info!("{} will not hold the {}", path.display(), lost.join(" and the "));
             }
             match format {
-                Format::Cfl => cfl::write(data, path, &mut staging)?,
-                Format::Npy => npy::write(data, path, &mut staging)?,
-                Format::Mat => mat::write(data, path, &mut staging)?,
-                Format::Mrd => mrd::write(data, path, &mut staging)?,
+                Format::Cfl => cfl::write(data, path, staging)?,
+                Format::Npy => npy::write(data, path, staging)?,
+                Format::Mat => mat::write(data, path, staging)?,
+                Format::Mrd => mrd::write(data, path, staging)?,
                 Format::Nifti | Format::NiftiPair => {
-                    nifti::write(&*Recast::part(data, self.part)?, path, &mut staging)?
+                    nifti::write(&*Recast::part(data, self.part)?, path, staging)?
                 }
-                Format::Picture(format) => picture::write(data, path, format, self.part, &mut staging)?,
+                Format::Picture(format) => picture::write(data, path, format, self.part, staging)?,
             }
         }
-        staging.commit()
+        Ok(())
     }
+}
+
+/// Writes each result to its paths. No path is touched until all have been written in full.
+pub(crate) fn save_together(results: &[(&Data, &[PathBuf], SaveOptions)]) -> Result<()> {
+    let mut staging = Staging::default();
+    results.iter().try_for_each(|(data, paths, options)| options.stage(data, paths, &mut staging))?;
+    staging.commit()
 }
 
 /// Checks, before work starts, that each output names a format, can be written, and is neither one of `inputs` nor

@@ -53,6 +53,6 @@ fn create_beside(target: &Path) -> io::Result<NamedTempFile> {
     Ok(file)
 }
 
-pub(super) fn folder_of(path: &Path) -> &Path {
+pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
