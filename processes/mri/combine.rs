@@ -3,6 +3,7 @@
 use clarmor::Recipe;
 use clarmor::prelude::*;
 
+use super::TABLE_BYTES;
 use super::encoding::image_shape;
 use super::sense::image_axes;
 use crate::processes::Routine;
@@ -63,7 +64,7 @@ impl Recipe for CombineCoils {
             |kspace: &Desc| image_shape(kspace).map_or(0, |shape| shape.count() * size_of::<Complex32>());
         inputs
             .iter()
-            .map(|kspace| kspace.total_bytes() + kspace.bytes() + image(kspace) + (256 << 10))
+            .map(|kspace| kspace.total_bytes() + kspace.bytes() + image(kspace) + TABLE_BYTES)
             .sum::<usize>() as u64
     }
 }

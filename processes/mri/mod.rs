@@ -35,6 +35,9 @@ pub use survey::{Survey, Surveyed};
 
 use clarmor::registry::Registry;
 
+/// What a recipe adds to its peak for twiddles, tables and scalars.
+const TABLE_BYTES: usize = 256 << 10;
+
 pub(super) fn register(registry: Registry) -> Registry {
     recon::register(kinds::register(registry))
 }

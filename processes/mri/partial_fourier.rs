@@ -12,6 +12,7 @@ use std::f32::consts::FRAC_PI_2;
 use clarmor::Recipe;
 use clarmor::prelude::*;
 
+use super::TABLE_BYTES;
 use super::kspace;
 use super::pattern::{self, Pattern, Sampling, draw, picture_axes, signed};
 use crate::processes::Routine;
@@ -132,7 +133,7 @@ impl Recipe for PartialFourier {
 
     fn peak_bytes(&self, inputs: &[Desc]) -> u64 {
         // Input and output, the zero-filled image, the phase and the estimate; and the transforms' tables.
-        let peak = |kspace: &Desc| 2 * kspace.total_bytes() + 3 * kspace.bytes() + (256 << 10);
+        let peak = |kspace: &Desc| 2 * kspace.total_bytes() + 3 * kspace.bytes() + TABLE_BYTES;
         let masks = |kspace: &Desc| kspace.part(part::MASK).map_or(0, |mask| 3 * mask.bytes());
         inputs.iter().map(|kspace| peak(kspace) + masks(kspace)).sum::<usize>() as u64
     }

@@ -5,6 +5,7 @@ use clarmor::prelude::*;
 
 use crate::processes::array::{Convert, RootSumOfSquares};
 use crate::processes::fourier::{Nufft, Sampling};
+use crate::processes::mri::TABLE_BYTES;
 
 /// Takes k-space that is multiplied by its density weights and has its trajectory.
 pub(in crate::processes::mri) struct Gridding {
@@ -51,7 +52,7 @@ impl Recipe for Gridding {
                 Sampling::new(&images, kspace.part(part::TRAJECTORY)?, None).ok()?.workspace_bytes();
             Some(
                 workspace
-                    + (kspace.total_bytes() + 3 * images.count() * size_of::<Complex32>() + (256 << 10))
+                    + (kspace.total_bytes() + 3 * images.count() * size_of::<Complex32>() + TABLE_BYTES)
                         as u64,
             )
         };

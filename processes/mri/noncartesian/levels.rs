@@ -1,13 +1,11 @@
 //! The signal and noise of non-Cartesian k-space, from which default weights come.
 
 use clarmor::prelude::*;
-use rayon::prelude::*;
 
 use super::encoding::WEIGHTS;
 use super::shots::{Shots, offset};
 use crate::processes::mri::dense::widen;
-use crate::processes::mri::kspace::coordinates;
-use crate::processes::mri::survey::survey;
+use crate::processes::mri::survey::{Group, require_finite, survey};
 
 /// The best ℓ2 weight is 2 to 16 times Wiener's σ²/P, since real images keep their power P in the centre of
 /// k-space. A trajectory has its gaps far out, where there is least, so it takes the upper end.
@@ -21,7 +19,8 @@ const WEIGHT_BOUNDS: [f64; 2] = [1e-3, 0.1];
 ///
 /// To the [`Survey`](crate::processes::mri::Survey) the shots are lines, masked to where there is least signal.
 pub(in crate::processes::mri) fn sample_noise(cx: &mut Context, kspace: DataHandle) -> Result<Vec<f64>> {
-    require_finite(cx, kspace)?;
+    // The survey below would name the place by its own axes.
+    require_finite(Group::held(cx, kspace)?, "k-space")?;
     let as_lines = |shape: &Shape| {
         let (shots, samples) = (shape.size(Axis::Shot), shape.size(Axis::Sample));
         shape.filter(|axis| axis > Axis::Component).with(Axis::Y, shots).with(Axis::X, samples)
@@ -46,19 +45,6 @@ pub(in crate::processes::mri) fn sample_noise(cx: &mut Context, kspace: DataHand
         Ok(survey(cx, masked)?.1.noise().to_vec())
     })?;
     Ok(noise)
-}
-
-fn require_finite(cx: &mut Context, kspace: DataHandle) -> Result<()> {
-    let shape = cx.shape(kspace)?;
-    let values = cx.read::<Complex32>(kspace)?.to_slice().expect("data is dense");
-    let Some(index) = values.par_iter().with_min_len(1 << 16).position_first(|value| !value.is_finite())
-    else {
-        return Ok(());
-    };
-    let problem = if values[index].is_nan() { "a NaN" } else { "an infinity" };
-    let place =
-        Vec::from_iter(coordinates(&shape, index).map(|(axis, at)| format!("{axis} {at}"))).join(", ");
-    Err(Error::data(format!("k-space holds {problem} at ({place}); repair that value or set it to 0")))
 }
 
 /// For each slice, what the survey of a Cartesian scan with the same coverage would find.

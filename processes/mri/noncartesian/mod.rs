@@ -11,5 +11,6 @@ pub(super) mod units;
 pub(super) mod weighting;
 
 pub use encoding::NonCartesianEncoding;
+pub(super) use encoding::WEIGHTS;
 pub(super) use shots::check;
 pub use units::TrajectoryUnit;

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use clarmor::io::{Expect, LoadOptions};
 use clarmor::prelude::*;
 
+use crate::processes::mri::noncartesian::WEIGHTS;
+
 /// K-space and the files that go with it, read into the one group that [`Recon`](super::Recon) takes.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -82,7 +84,7 @@ impl ScanFiles {
             scan = scan.with_part(part::TRAJECTORY, read(path, Expect::Trajectory(shape.clone()))?);
         }
         if let Some(path) = &self.weights {
-            scan = scan.with_part("weights", read(path, Expect::Weights(shape))?);
+            scan = scan.with_part(WEIGHTS, read(path, Expect::Weights(shape))?);
         }
         scan.converted::<Complex32>()
     }

@@ -199,10 +199,19 @@ impl Recon {
     }
 }
 
-/// Runs a step, and deletes its input to make room.
-fn advance(cx: &mut Context, mut process: impl Process, input: DataHandle) -> Result<DataHandle> {
-    let output = cx.run(&mut process, input)?;
+/// Does `work` on the input, and then deletes that to make room.
+fn step(
+    cx: &mut Context,
+    input: DataHandle,
+    work: impl FnOnce(&mut Context, DataHandle) -> Result<DataHandle>,
+) -> Result<DataHandle> {
+    let output = work(cx, input)?;
     cx.delete(input).map(|()| output)
+}
+
+/// A [`step`] that is a process.
+fn advance(cx: &mut Context, mut process: impl Process, input: DataHandle) -> Result<DataHandle> {
+    step(cx, input, |cx, input| cx.run(&mut process, input))
 }
 
 impl Process for Recon {

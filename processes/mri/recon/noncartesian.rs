@@ -3,7 +3,7 @@
 use clarmor::Chunked;
 use clarmor::prelude::*;
 
-use super::{Method, PerImage, Recon, advance};
+use super::{Method, PerImage, Recon, advance, step};
 pub use crate::processes::mri::noncartesian::TrajectoryUnit;
 use crate::processes::mri::noncartesian::gridding::Gridding;
 use crate::processes::mri::noncartesian::levels::{Levels, sample_noise};
@@ -30,12 +30,6 @@ pub(super) struct Settings {
 }
 
 pub(super) fn reconstruct(recon: &Recon, cx: &mut Context, scan: DataHandle) -> Result<DataHandle> {
-    if !matches!(recon.method, Method::Auto | Method::Rss | Method::Sense) {
-        let method = recon.method;
-        return Err(Error::parameter(format!(
-            "the method {method} is for Cartesian scans; use sense or rss"
-        )));
-    }
     check(cx.desc(scan)?)?;
     let Settings { trajectory_unit, fov, matrix, correct_delays, spokes_per_frame } = &recon.noncartesian;
     let (mut kspace, matrix) = units::settle(cx, scan, &Given { unit: *trajectory_unit, fov, matrix })?;
@@ -115,14 +109,4 @@ fn choose(kspace: &Shape, trajectory: &Shape, acceleration: f64) -> (Regulariser
     } else {
         (Regulariser::wavelet(), "the trajectory has gaps")
     }
-}
-
-/// As [`advance`], for a step that is a function.
-fn step(
-    cx: &mut Context,
-    kspace: DataHandle,
-    work: impl FnOnce(&mut Context, DataHandle) -> Result<DataHandle>,
-) -> Result<DataHandle> {
-    let next = work(cx, kspace)?;
-    cx.delete(kspace).map(|()| next)
 }

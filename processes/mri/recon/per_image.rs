@@ -3,6 +3,7 @@
 use clarmor::prelude::*;
 use clarmor::{Chunked, Recipe};
 
+use crate::processes::mri::TABLE_BYTES;
 use crate::processes::mri::sense::image_axes;
 
 pub(super) struct PerImage(Chain);
@@ -44,7 +45,7 @@ impl Recipe for PerImage {
             let voxels = |sizes: [usize; 3]| sizes.iter().product::<usize>();
             let filled = input.meta().acquisition.as_ref().and_then(|acquisition| acquisition.zero_fill);
             let growth = filled.map_or(1, |filled| voxels(filled).div_ceil(voxels(input.shape().space())));
-            input.total_bytes() * (1 + 3 * growth) + (256 << 10)
+            input.total_bytes() * (1 + 3 * growth) + TABLE_BYTES
         };
         inputs.iter().map(peak).sum::<usize>() as u64
     }

@@ -9,6 +9,7 @@ use clarmor::prelude::*;
 
 pub use regulariser::Regulariser;
 
+use super::TABLE_BYTES;
 use super::survey::L2_WEIGHT;
 use super::{CartesianEncoding, NonCartesianEncoding};
 use crate::processes::Routine;
@@ -163,7 +164,7 @@ impl Recipe for Sense {
             let held = (vectors + self.sparse().map(|term| term.workspace(&image)).sum::<usize>())
                 * size_of::<Complex32>();
             // The rest is for tables and scalars.
-            kspace.total_bytes() + encoding + held + held / 256 + (256 << 10)
+            kspace.total_bytes() + encoding + held + held / 256 + TABLE_BYTES
         };
         inputs.iter().map(peak).sum::<usize>() as u64
     }

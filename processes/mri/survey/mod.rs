@@ -10,7 +10,7 @@ use clarmor::num_complex::Complex32;
 use clarmor::{Axis, Data, Error, Result, part};
 use rayon::prelude::*;
 
-use group::Group;
+pub(super) use group::Group;
 pub use process::Surveyed;
 pub(super) use process::{L2_WEIGHT, NOISE_LEVEL, SIGNAL_LEVEL, survey, with_levels};
 
@@ -150,7 +150,7 @@ impl Survey {
     }
 }
 
-fn require_finite(data: Group, what: &str) -> Result<()> {
+pub(super) fn require_finite(data: Group, what: &str) -> Result<()> {
     let values = data.values::<Complex32>().map_err(|error| error.within(what))?;
     let is_finite =
         |span: &[Complex32]| span.iter().fold(true, |all, v| all & v.re.is_finite() & v.im.is_finite());

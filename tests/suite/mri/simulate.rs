@@ -1,25 +1,14 @@
 //! K-space of objects that the phantom does not offer, by the Fourier sum in f64.
 
-use std::f64::consts::TAU;
-
 use clarmor::num_complex::Complex64;
 use clarmor::prelude::*;
 
+use crate::support::dense::Dense;
 use crate::support::wide;
 
 /// The unitary, centred DFT along `axis`, with the sign of the exponent given.
 pub fn dft(shape: &Shape, values: &[Complex64], axis: Axis, sign: f64) -> Vec<Complex64> {
-    let (size, stride) = (shape.size(axis), shape.stride(axis).max(1));
-    let centred = |index: usize| index as f64 - (size / 2) as f64;
-    let twiddle =
-        |at: usize| Complex64::cis(sign * TAU * centred(at / size) * centred(at % size) / size as f64);
-    let twiddles: Vec<Complex64> = (0..size * size).map(twiddle).collect();
-    let sum = |index: usize| {
-        let k = index / stride % size;
-        let line = values[index - k * stride..].iter().step_by(stride);
-        line.zip(&twiddles[k * size..][..size]).map(|(value, twiddle)| value * twiddle).sum::<Complex64>()
-    };
-    (0..values.len()).map(|index| sum(index) / (size as f64).sqrt()).collect()
+    Dense { shape: shape.clone(), values: values.to_vec() }.fft(&[axis], sign).values
 }
 
 pub fn single(shape: &Shape, values: &[Complex64]) -> Data {
