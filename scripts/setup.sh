@@ -121,3 +121,15 @@ need_test_tools() {
         apt_install ismrmrd-tools || say "Going on without ismrmrd-tools."
     fi
 }
+
+# The linters, and the libraries that the tests in tests/python hold the binary against.
+venv=$tools/python
+need_python() {
+    cmp --quiet .ci/requirements.txt "$venv/requirements.txt" && return
+    python3 -c 'import ensurepip' 2>/dev/null || { can_use_apt && apt_install python3-venv; } ||
+        fail "the linters and some tests need Python 3 with its venv module"
+    say "Installing Python packages into $venv"
+    python3 -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --requirement .ci/requirements.txt
+    cp .ci/requirements.txt "$venv"
+}

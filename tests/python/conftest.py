@@ -1,0 +1,50 @@
+"""Fixtures of the tests whose oracle or client is a Python library. `scripts/test` runs them."""
+
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+@dataclass(frozen=True)
+class Clarmor:
+    """The binary, and the folder in which it runs. Keyword arguments go to `subprocess.run`."""
+
+    binary: Path
+    folder: Path
+
+    def __call__(self, *words: object, status: int = 0, **options: Any) -> subprocess.CompletedProcess[str]:
+        """Runs one command, and asserts its exit status."""
+        options = {"cwd": self.folder, "capture_output": True, "text": True, "timeout": 600} | options
+        ran = subprocess.run([self.binary, *map(str, words)], check=False, **options)
+        assert ran.returncode == status, ran.stderr
+        return ran
+
+    def refuses(self, *words: object, status: int = 1, **options: Any) -> str:
+        """Asserts that a command fails with one error line and leaves no new file. Returns that line."""
+        before = set(self.folder.rglob("*"))
+        ran = self(*words, status=status, **options)
+        errors = [line for line in ran.stderr.splitlines() if line.startswith("error: ")]
+        assert len(errors) == 1 and ran.stderr.endswith(errors[0] + "\n") and not ran.stdout, ran.stderr
+        assert set(self.folder.rglob("*")) == before
+        return errors[0]
+
+
+@pytest.fixture
+def clarmor(tmp_path: Path) -> Clarmor:
+    """Runs `CLARMOR_BIN`, or else the debug build, in the test's `tmp_path`."""
+    return Clarmor(Path(os.environ.get("CLARMOR_BIN", ROOT / "target/debug/clarmor")).resolve(), tmp_path)
+
+
+@pytest.fixture
+def data() -> Path:
+    """The folder of real files that `CLARMOR_TEST_DATA` names."""
+    folder = os.environ.get("CLARMOR_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("CLARMOR_TEST_DATA names no folder")
+    return Path(folder).resolve()
