@@ -39,6 +39,7 @@ pub use bytes::Bytes;
 pub use compare::Comparison;
 pub use context::{Context, Counts, DataHandle, HostArrays, Layout, Progress, Scope, View};
 pub use data::{Acquisition, Axis, Data, Desc, Element, ElementType, Geometry, Meta, Shape, part};
+pub use data::{Patient, Scanner, Sequence, Series, Study};
 pub use device::{
     DeviceInfo, DeviceTraits, DeviceType, Edge, Event, Limits, MemoryUse, PlatformInfo, PlatformTraits,
     Sampler, Schedule,

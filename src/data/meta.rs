@@ -1,6 +1,8 @@
 //! What is known about data besides its values.
 
-use crate::Geometry;
+use std::sync::Arc;
+
+use crate::{Geometry, Study};
 
 /// Metadata that travels with an array through every process.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -12,6 +14,8 @@ pub struct Meta {
     pub acquisition: Option<Acquisition>,
     /// The time between frames of a series, in seconds.
     pub frame_time: Option<f64>,
+    /// The patient, the study, the scanner and the sequence, if the file names them. Copies share it.
+    pub study: Option<Arc<Study>>,
 }
 
 /// What a raw file says about how k-space was measured and which image it is meant to give.

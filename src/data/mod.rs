@@ -9,6 +9,7 @@ mod memory;
 mod meta;
 pub mod part;
 mod shape;
+mod study;
 
 pub use array::Data;
 pub use axis::Axis;
@@ -18,3 +19,4 @@ pub use geometry::Geometry;
 pub(crate) use memory::HostMemory;
 pub use meta::{Acquisition, Meta};
 pub use shape::Shape;
+pub use study::{Patient, Scanner, Sequence, Series, Study};

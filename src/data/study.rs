@@ -1,0 +1,181 @@
+//! Who was scanned, when, on what and how: the fields that MRD headers and DICOM share.
+
+use std::fmt;
+
+/// The circumstances of a scan, which a DICOM output repeats. Empty text and `None` mean unknown.
+///
+/// Dates are `YYYY-MM-DD` and times `HH:MM:SS`, perhaps with a fraction. `Debug` shows nothing that
+/// [`anonymized`](Self::anonymized) leaves out.
+///
+/// ```
+/// use clarmor::{Meta, Study};
+///
+/// let mut study = Study::default();
+/// study.patient.name = "Doe^Jane".into();
+/// study.system.field_strength = Some(3.0);
+/// assert!(!format!("{study:?}").contains("Doe"));
+///
+/// let mut meta = Meta::default();
+/// meta.study = Some(study.into());
+/// ```
+#[derive(Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Study {
+    /// Who was scanned.
+    pub patient: Patient,
+    /// The study instance UID, which ties a new series to the others of the visit.
+    pub uid: String,
+    /// The scanner's short name for the study.
+    pub id: String,
+    /// The day on which the study began.
+    pub date: String,
+    /// The time at which the study began.
+    pub time: String,
+    /// What the study is called.
+    pub description: String,
+    /// The number of the order in the hospital's system.
+    pub accession_number: String,
+    /// Who asked for the study, in the form of [`Patient::name`].
+    pub referring_physician: String,
+    /// This scan among those of the study.
+    pub series: Series,
+    /// The scanner.
+    pub system: Scanner,
+    /// The pulse sequence.
+    pub sequence: Sequence,
+}
+
+/// Who was scanned. `Debug` shows none of it.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Patient {
+    /// `Family^Given`, or as the file has it.
+    pub name: String,
+    /// The hospital's identifier.
+    pub id: String,
+    /// The day of birth.
+    pub birth_date: String,
+    /// `F`, `M` or `O`.
+    pub sex: String,
+    /// In kilograms.
+    pub weight: Option<f64>,
+    /// In metres.
+    pub height: Option<f64>,
+}
+
+/// One scan of a [`Study`]. `Debug` shows only what [`Study::anonymized`] keeps.
+#[derive(Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Series {
+    /// Its number in the study.
+    pub number: Option<i32>,
+    /// The day on which it began.
+    pub date: String,
+    /// The time at which it began.
+    pub time: String,
+    /// What it is called.
+    pub description: String,
+    /// The name of the scanner's protocol.
+    pub protocol: String,
+    /// The UID that all series with the same patient coordinates share.
+    pub frame_of_reference_uid: String,
+    /// How the patient lay, as DICOM abbreviates it: `HFS` is head first, supine.
+    pub patient_position: String,
+    /// What was scanned, such as `BRAIN`.
+    pub body_part: String,
+    /// DICOM's code for the kind of image, such as `MR` or `CT`. Raw files leave it empty.
+    pub modality: String,
+}
+
+/// The scanner of a [`Study`]. `Debug` shows only what [`Study::anonymized`] keeps.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Scanner {
+    /// Who made it.
+    pub vendor: String,
+    /// The maker's name for it.
+    pub model: String,
+    /// In tesla.
+    pub field_strength: Option<f64>,
+    /// The resonance frequency, in hertz.
+    pub frequency: Option<f64>,
+    /// Where it stands.
+    pub institution: String,
+    /// The institution's name for it.
+    pub station: String,
+    /// Its serial number.
+    pub serial_number: String,
+}
+
+/// The pulse sequence of a [`Study`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Sequence {
+    /// The vendor's name for it, or its type.
+    pub name: String,
+    /// TR, in seconds.
+    pub repetition_time: Option<f64>,
+    /// TE in seconds, for each index along [`Axis::Echo`](crate::Axis::Echo).
+    pub echo_times: Vec<f64>,
+    /// TI, in seconds.
+    pub inversion_time: Option<f64>,
+    /// In degrees.
+    pub flip_angle: Option<f64>,
+    /// The thickness of a 2-D slice in millimetres, which may differ from the distance between slices.
+    pub slice_thickness: Option<f64>,
+}
+
+impl Study {
+    /// Only what describes the measurement: the sequence, the scanner's make and field, how the patient lay and the
+    /// modality. Names, identifiers, UIDs, dates, places and text that an operator typed are left out.
+    #[must_use]
+    pub fn anonymized(&self) -> Self {
+        let Series { patient_position, modality, .. } = self.series.clone();
+        let Scanner { vendor, model, field_strength, frequency, .. } = self.system.clone();
+        Self {
+            series: Series { number: self.series.number, patient_position, modality, ..Series::default() },
+            system: Scanner { vendor, model, field_strength, frequency, ..Scanner::default() },
+            sequence: self.sequence.clone(),
+            ..Self::default()
+        }
+    }
+}
+
+/// Compares numbers by their bits, so that a NaN from a file equals itself. Being `Eq` also lets two descriptions
+/// that share one `Arc<Study>` compare by its address.
+macro_rules! equal_by {
+    ($type:ty: $($text:ident),*; $($number:ident),*) => {
+        impl PartialEq for $type {
+            fn eq(&self, other: &Self) -> bool {
+                let Self { $($text,)* $($number,)* } = self;
+                $(*$text == other.$text)&&* $(&& bits($number).eq(bits(&other.$number)))*
+            }
+        }
+
+        impl Eq for $type {}
+    };
+}
+
+equal_by!(Patient: name, id, birth_date, sex; weight, height);
+equal_by!(Scanner: vendor, model, institution, station, serial_number; field_strength, frequency);
+equal_by!(Sequence: name; repetition_time, echo_times, inversion_time, flip_angle, slice_thickness);
+
+fn bits<'a>(numbers: impl IntoIterator<Item = &'a f64>) -> impl Iterator<Item = u64> {
+    numbers.into_iter().map(|number| number.to_bits())
+}
+
+/// Descriptions end up in logs and bug reports, so `Debug` shows the listed fields alone.
+macro_rules! debug_only {
+    ($type:ident: $($field:ident),*) => {
+        impl fmt::Debug for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($type))$(.field(stringify!($field), &self.$field))*.finish_non_exhaustive()
+            }
+        }
+    };
+}
+
+debug_only!(Study: series, system, sequence);
+debug_only!(Patient:);
+debug_only!(Series: number, patient_position, modality);
+debug_only!(Scanner: vendor, model, field_strength, frequency);
