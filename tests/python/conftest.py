@@ -4,7 +4,6 @@ import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pytest
 
@@ -18,14 +17,16 @@ class Clarmor:
     binary: Path
     folder: Path
 
-    def __call__(self, *words: object, status: int = 0, **options: Any) -> subprocess.CompletedProcess[str]:
+    def __call__(
+        self, *words: object, status: int = 0, **options: object
+    ) -> subprocess.CompletedProcess[str]:
         """Runs one command, and asserts its exit status."""
         options = {"cwd": self.folder, "capture_output": True, "text": True, "timeout": 600} | options
         ran = subprocess.run([self.binary, *map(str, words)], check=False, **options)
         assert ran.returncode == status, ran.stderr
         return ran
 
-    def refuses(self, *words: object, status: int = 1, **options: Any) -> str:
+    def refuses(self, *words: object, status: int = 1, **options: object) -> str:
         """Asserts that a command fails with one error line and leaves no new file. Returns that line."""
         before = set(self.folder.rglob("*"))
         ran = self(*words, status=status, **options)
