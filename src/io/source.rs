@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
+use super::limits;
 use crate::{Axis, Data, Element, ElementType, Error, Result, Shape};
 
 /// What one thread reads at a time: a few huge pages.
@@ -158,6 +159,8 @@ impl Endian {
 
 /// The number of elements in an array of `sizes`, which a header gave.
 pub(super) fn element_count(path: &Path, sizes: &[usize]) -> Result<usize> {
+    limits::RANK.check(path, sizes.len())?;
+    sizes.iter().try_for_each(|&size| limits::AXIS_LENGTH.check(path, size))?;
     match sizes.iter().fold(1usize, |count, &size| count.saturating_mul(size)) {
         0 => Err(Error::format(path, format!("holds an empty array, of shape {}", tuple(sizes)))),
         count => Ok(count),

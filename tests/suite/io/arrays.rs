@@ -108,7 +108,8 @@ fn a_cfl_header_that_does_not_match_its_values_is_refused() {
     let path = saved(&counting(TILTED), &folder, "a.cfl");
     for (sizes, cause) in [
         ("2 3 5 8", "is truncated"),
-        ("4000000000 4000000000 4000000000", "is truncated"),
+        ("2000000000 2000000000 2000000000", "is truncated"),
+        ("4000000000", "4000000000 values along one axis, and the limit is"),
         ("2 3 5", "does not match its header"),
         ("2 3 0 7", "empty array"),
         ("2 3 -5 7", "`-5` is not a size"),

@@ -1,0 +1,39 @@
+//! The most that a file may declare. Each limit lies well above real scans, and is checked before anything is allocated.
+
+use std::path::Path;
+
+use crate::{Error, Result};
+
+/// An upper bound on something that a header counts.
+#[derive(Clone, Copy)]
+pub(crate) struct Limit {
+    pub most: usize,
+    /// What is counted, as it follows a number.
+    things: &'static str,
+}
+
+/// An array's length along one axis. A whole trajectory may lie along one.
+pub(crate) const AXIS_LENGTH: Limit = Limit { most: i32::MAX as usize, things: "values along one axis" };
+/// NumPy's own limit.
+pub(crate) const RANK: Limit = Limit { most: 64, things: "axes" };
+/// The largest receive arrays have 128 elements, and MRD's channel mask has this many bits.
+pub(crate) const COILS: Limit = Limit { most: 1024, things: "coils" };
+/// One header, of text or of fields. A Siemens protocol, the longest in use, has about a megabyte.
+pub(crate) const HEADER_BYTES: Limit = Limit { most: 64 << 20, things: "bytes of header" };
+/// Structs, cells, groups or sequences inside each other.
+pub(crate) const NESTING: Limit = Limit { most: 32, things: "levels of nesting" };
+/// Variables, datasets or members of an archive.
+pub(crate) const ARRAYS: Limit = Limit { most: 100_000, things: "arrays" };
+
+impl Limit {
+    /// Refuses the file or stream `path` if it declares more than this limit.
+    pub(crate) fn check(self, path: &Path, declared: impl TryInto<u64>) -> Result<()> {
+        let Self { most, things } = self;
+        match declared.try_into().unwrap_or(u64::MAX) {
+            declared if declared <= most as u64 => Ok(()),
+            declared => {
+                Err(Error::format(path, format!("declares {declared} {things}, and the limit is {most}")))
+            }
+        }
+    }
+}
