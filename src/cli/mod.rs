@@ -10,6 +10,7 @@ mod phantom;
 mod processes;
 mod recon;
 mod run;
+mod signals;
 mod steps;
 
 use std::process::ExitCode;
@@ -65,6 +66,9 @@ impl Command {
 pub fn main(registry: Registry) -> ExitCode {
     let Arguments { command, globals } = Arguments::parse();
     console::start(globals.log_level());
+    if let Err(cause) = signals::watch() {
+        log::warn!("Ctrl-C may leave a partial file, because signals cannot be caught: {cause}");
+    }
     match command.run(&globals, registry) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(),

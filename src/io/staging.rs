@@ -1,22 +1,43 @@
 //! Outputs are written beside their targets, and renamed into place once all of them are whole.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
 use crate::{Error, Result};
 
-/// Finished files that wait for their names. Dropping it removes them.
+/// Every partial output of this process. The lock is held while one is made, renamed or removed.
+fn partial_outputs() -> MutexGuard<'static, BTreeSet<PathBuf>> {
+    static PATHS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    PATHS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Removes every partial output of a process that is about to end. Whatever writes after this waits for ever.
+pub(crate) fn abandon_outputs() {
+    let paths = partial_outputs();
+    for path in paths.iter() {
+        let _ = fs::remove_file(path);
+        // Its writer may still be adding files.
+        while fs::remove_dir_all(path).is_err_and(|cause| cause.kind() == io::ErrorKind::DirectoryNotEmpty) {}
+    }
+    std::mem::forget(paths);
+}
+
+/// Finished files and folders that wait for their names. Dropping it removes them.
 #[derive(Default)]
-pub(super) struct Staging {
+pub(crate) struct Staging {
     files: Vec<(NamedTempFile, PathBuf)>,
+    /// Each holds the new folder, and takes the old one away with it.
+    folders: Vec<(TempDir, PathBuf)>,
 }
 
 impl Staging {
     /// Stages what `fill` writes as the future content of `target`.
-    pub(super) fn write(
+    pub(crate) fn write(
         &mut self,
         target: &Path,
         fill: impl FnOnce(&mut BufWriter<&fs::File>) -> io::Result<()>,
@@ -26,31 +47,75 @@ impl Staging {
     }
 
     /// An empty file that will become `target`.
-    pub(super) fn reserve(&mut self, target: &Path) -> Result<&NamedTempFile> {
-        // An output that is a link stays one.
-        let place = fs::canonicalize(target).unwrap_or_else(|_| target.to_owned());
-        let file = create_beside(&place).map_err(|cause| Error::io("write", target, cause.kind()))?;
+    pub(crate) fn reserve(&mut self, target: &Path) -> Result<&NamedTempFile> {
+        let (place, mut partial) = (place_of(target), partial_outputs());
+        let file = partial_name()
+            .make_in(folder_of(&place), |path| fs::File::create_new(path))
+            .map_err(|cause| Error::io("write", target, cause.kind()))?;
+        inherit_permissions(file.path(), &place);
+        partial.insert(file.path().to_owned());
         Ok(&self.files.push_mut((file, place)).0)
     }
 
-    pub(super) fn commit(self) -> Result<()> {
-        self.files.into_iter().try_for_each(|(file, target)| {
+    /// An empty folder that will become `target`. It replaces a folder of that name with all that it holds.
+    pub(crate) fn reserve_folder(&mut self, target: &Path) -> Result<PathBuf> {
+        let failed = |cause: io::Error| Error::io("write", target, cause.kind());
+        let (place, mut partial) = (place_of(target), partial_outputs());
+        let holder = partial_name().tempdir_in(folder_of(&place)).map_err(failed)?;
+        let folder = holder.path().join("new");
+        fs::create_dir(&folder).map_err(failed)?;
+        inherit_permissions(&folder, &place);
+        partial.insert(holder.path().to_owned());
+        self.folders.push((holder, place));
+        Ok(folder)
+    }
+
+    /// Gives every output its name. A signal takes effect before the first or after the last.
+    pub(crate) fn commit(mut self) -> Result<()> {
+        let mut partial = partial_outputs();
+        for (holder, target) in &self.folders {
+            replace_folder(holder.path(), target).map_err(|cause| Error::io("write", target, cause))?;
+        }
+        self.files.iter().for_each(|(file, _)| _ = partial.remove(file.path()));
+        self.files.drain(..).try_for_each(|(file, target)| {
             file.persist(&target).map(drop).map_err(|cause| Error::io("write", &target, cause.error))
         })
     }
 }
 
-/// The new file has the permissions of the one that it replaces, or else those of any new file.
-fn create_beside(target: &Path) -> io::Result<NamedTempFile> {
-    let file = tempfile::Builder::new()
-        .prefix(".clarmor-")
-        .suffix(".partial")
-        .make_in(folder_of(target), |path| fs::File::create_new(path))?;
-    if let Ok(old) = fs::metadata(target) {
-        // Some file systems have no permissions to set.
-        let _ = file.as_file().set_permissions(old.permissions());
+impl Drop for Staging {
+    fn drop(&mut self) {
+        let mut partial = partial_outputs();
+        self.files.drain(..).for_each(|(file, _)| _ = partial.remove(file.path()));
+        self.folders.drain(..).for_each(|(holder, _)| _ = partial.remove(holder.path()));
     }
-    Ok(file)
+}
+
+fn partial_name() -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".clarmor-").suffix(".partial");
+    builder
+}
+
+/// An output that is a link stays one.
+fn place_of(target: &Path) -> PathBuf {
+    fs::canonicalize(target).unwrap_or_else(|_| target.components().collect())
+}
+
+fn inherit_permissions(new: &Path, old: &Path) {
+    if let Ok(old) = fs::metadata(old) {
+        // Some file systems have no permissions to set.
+        let _ = fs::set_permissions(new, old.permissions());
+    }
+}
+
+/// A rename replaces no folder that holds anything, so the old one steps aside first.
+fn replace_folder(holder: &Path, target: &Path) -> io::Result<()> {
+    let (new, old) = (holder.join("new"), holder.join("old"));
+    if target.is_dir() {
+        fs::rename(target, &old)?;
+    }
+    fs::rename(new, target).inspect_err(|_| _ = fs::rename(&old, target))
 }
 
 pub(crate) fn folder_of(path: &Path) -> &Path {
