@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::Path;
 
+use crate::registry::suggest;
+
 /// The result of anything in clarmor that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -70,6 +72,12 @@ impl Error {
     /// An [`ErrorKind::Unsupported`] error.
     pub fn unsupported(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Unsupported, message)
+    }
+
+    /// An [`ErrorKind::Parameter`] error about a `name` that is none of the `known` ones: "there is no `what`
+    /// `name`", with the one that was most likely meant, or else with all of them.
+    pub fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        Self::parameter(format!("there is no {what} `{name}`; {}", suggest::way_out(name, known)))
     }
 
     /// "cannot `action` `path`: `cause`".

@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use clap::{ArgAction, Args};
+use clap::parser::ValueSource;
+use clap::{ArgAction, Args, Command};
 use log::LevelFilter;
 
 use super::console;
@@ -39,6 +40,19 @@ pub(super) struct Globals {
 }
 
 impl Globals {
+    /// Adds the `--plugins` that stand before the subcommand in `words`, which clap drops if more follow it.
+    pub(super) fn with_leading_plugins(mut self, words: impl IntoIterator<Item = OsString>) -> Self {
+        let alone = Self::augment_args(Command::new("clarmor")).allow_external_subcommands(true);
+        let Ok(leading) = alone.try_get_matches_from(words) else { return self };
+        if leading.value_source("plugins") == Some(ValueSource::CommandLine) {
+            let leading =
+                Vec::from_iter(leading.get_many::<OsString>("plugins").into_iter().flatten().cloned());
+            self.plugins.retain(|folder| !leading.contains(folder));
+            self.plugins.splice(..0, leading);
+        }
+        self
+    }
+
     pub(super) fn log_level(&self) -> LevelFilter {
         match (self.quiet, self.verbose) {
             (true, _) => LevelFilter::Error,
@@ -51,6 +65,10 @@ impl Globals {
     /// How to read the command's input.
     pub(super) fn load_options(&self) -> LoadOptions {
         LoadOptions::new().axes(self.axes.iter().copied())
+    }
+
+    pub(super) fn axes(&self) -> &[Axis] {
+        &self.axes
     }
 
     pub(super) fn is_verbose(&self) -> bool {

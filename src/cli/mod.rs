@@ -9,6 +9,7 @@ mod inputs;
 mod phantom;
 mod processes;
 mod recon;
+mod recon_flags;
 mod run;
 mod signals;
 mod steps;
@@ -65,6 +66,7 @@ impl Command {
 /// ```
 pub fn main(registry: Registry) -> ExitCode {
     let Arguments { command, globals } = Arguments::parse();
+    let globals = globals.with_leading_plugins(std::env::args_os());
     console::start(globals.log_level());
     if let Err(cause) = signals::watch() {
         log::warn!("Ctrl-C may leave a partial file, because signals cannot be caught: {cause}");

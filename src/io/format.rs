@@ -132,7 +132,8 @@ fn nifti_pair(path: &Path) -> [PathBuf; 2] {
     })
 }
 
-/// Whether `name` names a CFL pair, by either extension or by none.
-pub(crate) fn is_cfl(name: &Path) -> bool {
-    Input::find(name).is_ok_and(|input| input.format == Format::Cfl)
+/// The files that reading `name` opens: both of a pair, values first, or the `FILE` of `FILE:VARIABLE`.
+pub fn files_of(name: impl AsRef<Path>) -> Vec<PathBuf> {
+    let name = name.as_ref();
+    Input::find(name).map_or(vec![name.to_owned()], |input| input.format.files(&input.path))
 }

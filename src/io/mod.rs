@@ -29,8 +29,7 @@ mod save;
 mod source;
 mod staging;
 
-pub(crate) use format::is_cfl;
+pub use format::files_of;
 pub use load::{Expect, FourierSign, LoadOptions, load};
-pub(crate) use save::save_together;
-pub use save::{ComplexPart, SaveOptions, check_outputs, save};
+pub use save::{ComplexPart, SaveOptions, check_outputs, save, save_together};
 pub(crate) use staging::{Staging, abandon_outputs, folder_of};

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use super::format::{Format, Input};
+use super::format::{Format, files_of};
 use super::recast::Recast;
 use super::staging::{Staging, folder_of};
 use super::{cfl, mat, mrd, nifti, npy, picture};
@@ -96,7 +96,7 @@ impl SaveOptions {
 }
 
 /// Writes each result to its paths. No path is touched until all have been written in full.
-pub(crate) fn save_together(results: &[(&Data, &[PathBuf], SaveOptions)]) -> Result<()> {
+pub fn save_together(results: &[(&Data, &[PathBuf], SaveOptions)]) -> Result<()> {
     let mut staging = Staging::default();
     results.iter().try_for_each(|(data, paths, options)| options.stage(data, paths, &mut staging))?;
     staging.commit()
@@ -107,8 +107,7 @@ pub(crate) fn save_together(results: &[(&Data, &[PathBuf], SaveOptions)]) -> Res
 pub fn check_outputs(outputs: &[impl AsRef<Path>], inputs: &[impl AsRef<Path>]) -> Result<()> {
     let mut taken: Vec<(PathBuf, &str, &Path)> = Vec::new();
     for name in inputs.iter().map(AsRef::as_ref) {
-        let files = Input::find(name).map_or(vec![name.to_owned()], |input| input.format.files(&input.path));
-        taken.extend(files.iter().map(|file| (resolved(file), "input", name)));
+        taken.extend(files_of(name).iter().map(|file| (resolved(file), "input", name)));
     }
     for name in outputs.iter().map(AsRef::as_ref) {
         for file in Format::of_output(name)?.files(name) {

@@ -58,9 +58,8 @@ impl ScanFiles {
 
     /// Reads the files.
     pub fn load(&self) -> Result<Data> {
-        let read = |path, expect| self.options.clone().expect(expect).load(path);
         let expect = if self.trajectory.is_some() { Expect::NonCartesianKSpace } else { Expect::KSpace };
-        let mut scan = read(&self.kspace, expect)?;
+        let scan = self.options.clone().expect(expect).load(&self.kspace)?;
         if !scan.element().is_complex() {
             let message = format!(
                 "{} holds {}, but k-space is complex; is it an image already?",
@@ -69,6 +68,12 @@ impl ScanFiles {
             );
             return Err(Error::shape(message));
         }
+        self.accompany(scan)
+    }
+
+    /// Adds what the other files hold to k-space that has been read.
+    pub(super) fn accompany(&self, mut scan: Data) -> Result<Data> {
+        let read = |path, expect| self.options.clone().expect(expect).load(path);
         let shape = scan.shape().clone();
         if let Some(path) = &self.maps {
             let maps = read(path, Expect::CoilMaps(shape.clone()))?;

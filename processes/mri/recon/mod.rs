@@ -6,7 +6,10 @@ mod files;
 mod kinds;
 mod method;
 mod noncartesian;
+mod option;
+mod options;
 mod per_image;
+mod request;
 
 use clarmor::Chunked;
 use clarmor::prelude::*;
@@ -15,6 +18,8 @@ pub use files::ScanFiles;
 pub(super) use kinds::register;
 pub use method::Method;
 pub use noncartesian::TrajectoryUnit;
+pub use option::ReconOption;
+pub use request::ReconOptions;
 
 use super::{CompressCoils, Regulariser, Sense, ToImageGrid};
 use crate::processes::array::{Convert, RootSumOfSquares};

@@ -2,6 +2,7 @@ mod compress;
 mod espirit;
 mod grappa;
 mod noncartesian;
+mod options;
 mod partial_fourier;
 mod patterns;
 mod phantom;

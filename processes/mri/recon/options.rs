@@ -1,0 +1,135 @@
+//! Every option of a reconstruction, defined once for the command line, batches, Python and the server.
+
+use clarmor::part;
+
+use super::ScanFiles;
+use super::option::Effect::{Input, Output, Reading, Recipe, Writing};
+use super::option::{ReconOption, list, parsed};
+
+const NON_CARTESIAN: &str = "Non-Cartesian scans";
+
+/// In the order of the help.
+pub(super) const OPTIONS: &[ReconOption] = &[
+    ReconOption::valued(
+        "part",
+        "magnitude|phase|complex",
+        "What a NIfTI file holds and a picture shows",
+        Writing(|options, text| Ok(options.part(parsed(text)?))),
+    )
+    .defaulting_to("magnitude"),
+    ReconOption::valued(
+        "method",
+        "auto|rss|sense|grappa",
+        "How to reconstruct; auto reads the sampling",
+        Recipe(|recon, text| Ok(recon.method(parsed(text)?))),
+    )
+    .defaulting_to("auto"),
+    ReconOption::valued(
+        "reg",
+        "NAME[=WEIGHT]",
+        "A regulariser: l2, wavelet, haar, tv, time-tv or low-rank; repeatable. Its weight follows the noise unless given",
+        Recipe(|recon, text| Ok(recon.regularise(parsed(text)?))),
+    )
+    .repeatable(),
+    ReconOption::valued(
+        "solver",
+        "auto|cg|fista|admm|pdhg",
+        "The iterative method",
+        Recipe(|recon, text| Ok(recon.solver(parsed(text)?))),
+    )
+    .defaulting_to("auto"),
+    ReconOption::valued(
+        "iters",
+        "N",
+        "Takes exactly N iterations, instead of stopping at convergence",
+        Recipe(|recon, text| Ok(recon.iterations(parsed(text)?))),
+    ),
+    ReconOption::valued("maps", "FILE", "Coil maps to use instead of estimated ones", Input(ScanFiles::maps)),
+    ReconOption::valued(
+        "map-sets",
+        "N",
+        "The number of map sets to estimate; by default two where the object folds over, else one",
+        Recipe(|recon, text| Ok(recon.map_sets(parsed(text)?))),
+    ),
+    ReconOption::valued(
+        "save-maps",
+        "FILE",
+        "Writes the coil maps; as .cfl or .npy they can be fed back through --maps",
+        Output(part::MAPS, |recon| recon.keep_maps(true)),
+    ),
+    ReconOption::valued(
+        "compress",
+        "N",
+        "Mixes the coils into N first, which is faster",
+        Recipe(|recon, text| Ok(recon.compress_coils(parsed(text)?))),
+    ),
+    ReconOption::switch(
+        "no-partial-fourier",
+        "Leaves the missing side of partial-Fourier k-space empty",
+        |recon| recon.partial_fourier(false),
+    ),
+    ReconOption::valued(
+        "fourier-sign",
+        "auto|negative|positive",
+        "The sign in exp(±2πi k·x) of the file's k-space; auto is positive for Siemens",
+        Reading(|options, text| Ok(options.fourier_sign(parsed(text)?))),
+    )
+    .defaulting_to("auto"),
+    ReconOption::valued(
+        "axes",
+        "NAMES",
+        "Names the input's axes in the order that NumPy or MATLAB shows them, such as coil,y,x",
+        Reading(|options, text| Ok(options.axes(list(text, ',')?))),
+    )
+    .separated_by(','),
+    ReconOption::valued(
+        "traj",
+        "FILE",
+        "The trajectory, as real vectors or as kx + i·ky",
+        Input(ScanFiles::trajectory),
+    )
+    .under(NON_CARTESIAN),
+    ReconOption::valued(
+        "traj-unit",
+        "fov|pixel|radian|per-metre",
+        "The trajectory's unit; a CFL file's is fov",
+        Recipe(|recon, text| Ok(recon.trajectory_unit(parsed(text)?))),
+    )
+    .under(NON_CARTESIAN),
+    ReconOption::valued(
+        "fov",
+        "MM",
+        "The field of view in millimetres, such as 240 or 240x180",
+        Recipe(|recon, text| Ok(recon.fov(list::<f64>(text, 'x')?))),
+    )
+    .separated_by('x')
+    .under(NON_CARTESIAN),
+    ReconOption::valued(
+        "matrix",
+        "SIZES",
+        "The image size, such as 256 or 256x256",
+        Recipe(|recon, text| Ok(recon.matrix(list::<usize>(text, 'x')?))),
+    )
+    .separated_by('x')
+    .under(NON_CARTESIAN),
+    ReconOption::valued(
+        "weights",
+        "FILE",
+        "Density weights to use instead of computed ones",
+        Input(ScanFiles::weights),
+    )
+    .under(NON_CARTESIAN),
+    ReconOption::switch(
+        "correct-delays",
+        "Estimates and corrects the gradient delays of a radial scan",
+        |recon| recon.correct_delays(true),
+    )
+    .under(NON_CARTESIAN),
+    ReconOption::valued(
+        "spokes-per-frame",
+        "N",
+        "Bins golden-angle spokes into frames of this many",
+        Recipe(|recon, text| Ok(recon.spokes_per_frame(parsed(text)?))),
+    )
+    .under(NON_CARTESIAN),
+];
