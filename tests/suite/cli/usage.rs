@@ -45,6 +45,17 @@ fn processes_lists_and_explains() {
 }
 
 #[test]
+fn plugins_count_on_both_sides_of_the_command() {
+    let sandbox = sandbox();
+    let listing =
+        sandbox.run("--plugins plugins/vignette processes --plugins plugins/project").succeeds().stdout;
+    assert!(listing.contains("vignette:") && listing.contains("project:"), "{listing}");
+    let mut command = sandbox.command("--plugins plugins/vignette processes");
+    let listing = Ran::of(command.env("CLARMOR_PLUGINS", "plugins/project")).succeeds().stdout;
+    assert!(listing.contains("vignette:") && !listing.contains("project:"), "{listing}");
+}
+
+#[test]
 fn a_closed_stdout_is_no_failure() {
     let sandbox = sandbox();
     for words in ["processes", "--help", "compare in.npy in.npy"] {
