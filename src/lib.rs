@@ -6,6 +6,7 @@
 //! | To | See |
 //! |---|---|
 //! | Reconstruct a scan | [`processes::mri::Recon`] |
+//! | Reconstruct from file to file, or a whole cohort | [`processes::mri::ReconOptions`], [`batch`] |
 //! | Use a built-in process | [`processes`] |
 //! | Write a process or launch a kernel | [`Process`], [`Source`], [`Context::bind`] |
 //! | Solve an inverse problem of your own | [`processes::solve`], [`processes::fourier::Transform`] |
@@ -16,6 +17,7 @@
 extern crate self as clarmor;
 
 mod app;
+pub mod batch;
 mod bytes;
 pub mod cli;
 mod compare;
@@ -33,6 +35,7 @@ pub mod processes;
 mod profile;
 pub mod raw;
 pub mod registry;
+mod view;
 
 pub use app::{Background, ClApp, ClAppBuilder, ProcessHandle};
 pub use bytes::Bytes;

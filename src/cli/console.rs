@@ -4,11 +4,12 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use log::{Level, LevelFilter, Log, Metadata, Record};
 
+use super::journal;
 use crate::{Context, Error, Progress, Result};
 
 /// The bars of the tasks that are under way, outermost first.
@@ -57,11 +58,17 @@ impl Bars {
     }
 }
 
+static SHOWN_LEVEL: OnceLock<LevelFilter> = OnceLock::new();
+
+fn shown_level() -> LevelFilter {
+    SHOWN_LEVEL.get().copied().unwrap_or_else(log::max_level)
+}
+
 struct Logger;
 
 impl Log for Logger {
     fn enabled(&self, metadata: &Metadata) -> bool {
-        metadata.level() <= log::max_level()
+        metadata.level() <= shown_level()
     }
 
     fn log(&self, record: &Record) {
@@ -71,7 +78,10 @@ impl Log for Logger {
             Level::Info => "",
             Level::Debug | Level::Trace => "debug: ",
         };
-        note(format_args!("{label}{}", record.args()));
+        let line = journal::enter(record.level(), record.args().to_string());
+        if let Some(line) = line.filter(|_| self.enabled(record.metadata())) {
+            note(format_args!("{label}{line}"));
+        }
     }
 
     fn flush(&self) {}
@@ -80,18 +90,29 @@ impl Log for Logger {
 /// Sends the log to stderr, unless the program has a logger of its own.
 pub(super) fn start(level: LevelFilter) {
     if log::set_logger(&Logger).is_ok() {
-        log::set_max_level(level);
+        // A report holds the warnings and notes even if they are not shown.
+        log::set_max_level((*SHOWN_LEVEL.get_or_init(|| level)).max(LevelFilter::Info));
     }
 }
 
 /// Shows the progress of `cx` if someone is looking. Otherwise solvers are spared the reports.
 pub(super) fn watch(cx: &mut Context) {
-    if io::stderr().is_terminal() && log::max_level() >= LevelFilter::Info {
+    if is_watched() {
         cx.on_progress(|progress| {
-            bars().show(progress);
+            show(progress);
             ControlFlow::Continue(())
         });
     }
+}
+
+pub(super) fn show(progress: &Progress) {
+    if is_watched() {
+        bars().show(progress);
+    }
+}
+
+fn is_watched() -> bool {
+    io::stderr().is_terminal() && shown_level() >= LevelFilter::Info
 }
 
 pub(super) fn clear_progress() {

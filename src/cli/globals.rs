@@ -11,7 +11,7 @@ use super::console;
 use crate::device::select;
 use crate::io::{LoadOptions, folder_of};
 use crate::registry::Registry;
-use crate::{Axis, Bytes, ClApp, DeviceInfo, DeviceTraits, Error, PlatformTraits, Result};
+use crate::{Axis, Bytes, ClApp, DeviceInfo, DeviceTraits, Error, PlatformTraits, Profile, Result};
 
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -89,10 +89,30 @@ impl Globals {
         })
     }
 
+    /// The flags that put the work on the same devices again, with the same memory.
+    pub(super) fn device_words(&self) -> Vec<OsString> {
+        let device = self.device.as_ref().map(|_| match self.chosen_devices()[..] {
+            [only] => only.index.to_string(),
+            _ => "all".to_owned(),
+        });
+        let flags = [("--device", device), ("--memory", self.memory.map(|Bytes(bytes)| bytes.to_string()))];
+        flags.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?.into()])).flatten().collect()
+    }
+
     /// Opens the devices and does `work` on them, with progress bars and the profile as the flags ask.
     pub(super) fn with_app<T>(&self, work: impl FnOnce(&mut ClApp) -> Result<T>) -> Result<T> {
-        let trace = self.profile.as_ref().and_then(Option::as_deref);
-        trace.map_or(Ok(()), check_trace)?;
+        let mut app = self.open_app()?;
+        let result = work(&mut app)?;
+        app.finish()?;
+        console::clear_progress();
+        if self.profile.is_some() {
+            self.show_profile(&app.finish_profile()?)?;
+        }
+        Ok(result)
+    }
+
+    pub(super) fn open_app(&self) -> Result<ClApp> {
+        self.trace().map_or(Ok(()), check_trace)?;
         let mut builder = ClApp::builder().device(self.device.clone().unwrap_or_default());
         if let Some(Bytes(bytes)) = self.memory {
             builder = builder.memory(bytes);
@@ -103,15 +123,20 @@ impl Globals {
         if self.profile.is_some() {
             app.start_profile()?;
         }
-        let result = work(&mut app)?;
-        app.finish()?;
+        Ok(app)
+    }
+
+    /// Prints the profile and writes its trace, as far as the flags ask for that.
+    pub(super) fn show_profile(&self, profile: &Profile) -> Result<()> {
         console::clear_progress();
         if self.profile.is_some() {
-            let profile = app.finish_profile()?;
-            console::print(&profile)?;
-            trace.map_or(Ok(()), |path| profile.write_trace(path))?;
+            console::print(profile)?;
         }
-        Ok(result)
+        self.trace().map_or(Ok(()), |path| profile.write_trace(path))
+    }
+
+    fn trace(&self) -> Option<&Path> {
+        self.profile.as_ref()?.as_deref()
     }
 }
 

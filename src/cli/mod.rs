@@ -1,18 +1,22 @@
 //! The command line. A plugin crate gets all of it, with its own processes, from [`main`].
 
+mod batch;
 mod compare;
 mod console;
 mod devices;
 mod failure;
 mod globals;
 mod inputs;
+mod journal;
 mod phantom;
 mod processes;
 mod recon;
 mod recon_flags;
+mod report;
 mod run;
 mod signals;
 mod steps;
+mod view;
 
 use std::process::ExitCode;
 
@@ -35,6 +39,8 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Recon(recon::Recon),
+    Batch(batch::Batch),
+    View(view::View),
     Run(run::Run),
     Processes(processes::Processes),
     Compare(compare::Compare),
@@ -46,6 +52,8 @@ impl Command {
     fn run(self, globals: &Globals, registry: Registry) -> Outcome {
         match self {
             Self::Recon(command) => command.run(globals),
+            Self::Batch(command) => command.run(globals),
+            Self::View(command) => command.run(globals),
             Self::Run(command) => command.run(globals, &globals.registry(registry)?),
             Self::Processes(command) => command.run(&globals.registry(registry)?),
             Self::Compare(command) => command.run(globals),

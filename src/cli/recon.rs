@@ -7,6 +7,7 @@ use clap::Args;
 use super::failure::Outcome;
 use super::globals::Globals;
 use super::recon_flags::ReconFlags;
+use super::report::Reported;
 
 /// Reconstructs an image from MRI raw data
 #[derive(Args)]
@@ -17,6 +18,9 @@ pub(super) struct Recon {
     /// Where to write the image (.nii.gz, .nii, .png, .cfl, .npy, .mat); repeatable
     #[arg(short, long = "output", required = true, value_name = "OUT")]
     outputs: Vec<PathBuf>,
+    /// Writes the image with its sampling, maps, convergence, times and warnings as a page, or the facts as JSON; repeatable
+    #[arg(long = "report", value_name = "FILE.html|FILE.json")]
+    reports: Vec<PathBuf>,
     #[command(flatten)]
     flags: ReconFlags,
 }
@@ -25,6 +29,10 @@ impl Recon {
     pub(super) fn run(self, globals: &Globals) -> Outcome {
         let options = self.flags.options(globals)?;
         options.check_outputs(&self.input, &self.outputs)?;
+        if !self.reports.is_empty() {
+            let (input, outputs, reports) = (&self.input, &self.outputs, &self.reports);
+            return Ok(Reported { input, outputs, reports, options: &options, globals }.run()?);
+        }
         let scan = options.load(&self.input)?;
         let image = globals.with_app(|app| options.reconstruct(app, scan))?;
         Ok(options.save(image, &self.outputs)?)

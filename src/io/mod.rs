@@ -12,6 +12,7 @@
 
 mod bare;
 mod cfl;
+mod document;
 mod evident;
 mod format;
 mod guard;
@@ -29,7 +30,9 @@ mod save;
 mod source;
 mod staging;
 
+pub(crate) use document::{check_document, check_format, write_new, write_whole};
 pub use format::files_of;
 pub use load::{Expect, FourierSign, LoadOptions, load};
 pub use save::{ComplexPart, SaveOptions, check_outputs, save, save_together};
+pub(crate) use staging::remove_partial_files;
 pub(crate) use staging::{Staging, abandon_outputs, folder_of};

@@ -125,7 +125,7 @@ pub fn check_outputs(outputs: &[impl AsRef<Path>], inputs: &[impl AsRef<Path>]) 
     Ok(())
 }
 
-fn check_writable(file: &Path) -> Result<()> {
+pub(super) fn check_writable(file: &Path) -> Result<()> {
     let folder = folder_of(file);
     if !folder.is_dir() {
         return Err(Error::io("write", file, format!("there is no folder {}", folder.display())));
@@ -144,7 +144,7 @@ fn resolved(file: &Path) -> PathBuf {
     fs::canonicalize(file).or_else(in_folder).unwrap_or_else(|_| file.to_owned())
 }
 
-fn same_file(one: &Path, other: &Path) -> bool {
+pub(super) fn same_file(one: &Path, other: &Path) -> bool {
     #[cfg(unix)]
     if let (Ok(one), Ok(other)) = (fs::metadata(one), fs::metadata(other)) {
         use std::os::unix::fs::MetadataExt;

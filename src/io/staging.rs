@@ -49,7 +49,7 @@ impl Staging {
     /// An empty file that will become `target`.
     pub(crate) fn reserve(&mut self, target: &Path) -> Result<&NamedTempFile> {
         let (place, mut partial) = (place_of(target), partial_outputs());
-        let file = partial_name()
+        let file = partial_name(&prefix_of(&place))
             .make_in(folder_of(&place), |path| fs::File::create_new(path))
             .map_err(|cause| Error::io("write", target, cause.kind()))?;
         inherit_permissions(file.path(), &place);
@@ -61,7 +61,7 @@ impl Staging {
     pub(crate) fn reserve_folder(&mut self, target: &Path) -> Result<PathBuf> {
         let failed = |cause: io::Error| Error::io("write", target, cause.kind());
         let (place, mut partial) = (place_of(target), partial_outputs());
-        let holder = partial_name().tempdir_in(folder_of(&place)).map_err(failed)?;
+        let holder = partial_name(&prefix_of(&place)).tempdir_in(folder_of(&place)).map_err(failed)?;
         let folder = holder.path().join("new");
         fs::create_dir(&folder).map_err(failed)?;
         inherit_permissions(&folder, &place);
@@ -81,6 +81,17 @@ impl Staging {
             file.persist(&target).map(drop).map_err(|cause| Error::io("write", &target, cause.error))
         })
     }
+
+    /// Gives its name to the only file, unless that name is taken, and says whether it did.
+    pub(super) fn commit_if_new(mut self) -> Result<bool> {
+        let mut partial = partial_outputs();
+        let Some((file, target)) = self.files.pop() else { return Ok(false) };
+        partial.remove(file.path());
+        match file.persist_noclobber(&target) {
+            Err(cause) if cause.error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+            other => other.map(|_| true).map_err(|cause| Error::io("write", &target, cause.error)),
+        }
+    }
 }
 
 impl Drop for Staging {
@@ -91,10 +102,27 @@ impl Drop for Staging {
     }
 }
 
-fn partial_name() -> tempfile::Builder<'static, 'static> {
+fn partial_name(prefix: &str) -> tempfile::Builder<'_, 'static> {
     let mut builder = tempfile::Builder::new();
-    builder.prefix(".clarmor-").suffix(".partial");
+    builder.prefix(prefix).suffix(".partial");
     builder
+}
+
+/// How the partial files of one output start. Its name itself might leave no room for the rest.
+fn prefix_of(place: &Path) -> String {
+    let mut sum = flate2::Crc::new();
+    sum.update(place.file_name().unwrap_or_default().as_encoded_bytes());
+    format!(".clarmor-{:08x}-", sum.sum())
+}
+
+/// Removes, as far as it can, what a process left that was killed while it wrote `target`.
+pub(crate) fn remove_partial_files(target: &Path) {
+    let place = place_of(target);
+    let (prefix, entries) =
+        (prefix_of(&place), fs::read_dir(folder_of(&place)).into_iter().flatten().flatten());
+    for entry in entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())) {
+        let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
+    }
 }
 
 /// An output that is a link stays one.

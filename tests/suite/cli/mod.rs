@@ -1,8 +1,10 @@
+mod batch;
 mod compare;
 mod devices;
 mod examples;
 mod phantom;
 mod recon;
+mod report;
 mod run;
 mod usage;
 

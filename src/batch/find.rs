@@ -1,0 +1,68 @@
+//! The scans in a list of files and folders.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::Batch;
+use super::source::{Source, resolved_folder};
+use crate::{Error, Result};
+
+/// The files in a folder that can hold k-space.
+const EXTENSIONS: [&str; 8] = ["h5", "hdf5", "mrd", "dat", "cfl", "npy", "npz", "mat"];
+
+/// Each scan once, in the order given; those of a folder by name.
+pub(super) fn sources(batch: &Batch, inputs: &[impl AsRef<Path>]) -> Result<Vec<Source>> {
+    let companions = batch.options.given().filter(|(option, _)| option.is_input());
+    let companions = Vec::from_iter(companions.map(|(_, path)| Source::new(path.as_ref()).identity()));
+    let mut sources = Vec::new();
+    for input in inputs.iter().map(AsRef::as_ref) {
+        if !input.is_dir() {
+            sources.push(Source::new(input));
+            continue;
+        }
+        if resolved_folder(input) == resolved_folder(&batch.folder) {
+            return Err(Error::parameter(format!(
+                "{} is both searched for scans and written to, so a rerun would take images for scans; \
+                 write to a folder within it or beside it",
+                input.display()
+            )));
+        }
+        let mut files = Vec::new();
+        search(input, &mut HashSet::from([resolved_folder(&batch.folder)]), &mut files)?;
+        if files.is_empty() {
+            log::warn!("{} holds no file that ends in .{}", input.display(), EXTENSIONS.join(", ."));
+        }
+        let found = files.iter().map(|file| Source::new(file));
+        sources.extend(found.filter(|source| !companions.contains(&source.identity())));
+    }
+    let mut seen = HashSet::new();
+    sources.retain(|source| seen.insert(source.identity()));
+    if sources.is_empty() {
+        return Err(Error::data("there is no scan to reconstruct; name files, or folders that hold some"));
+    }
+    Ok(sources)
+}
+
+/// Adds the scans below `folder` to `files`. Hidden entries are left out, as are the outputs of any batch.
+fn search(folder: &Path, visited: &mut HashSet<PathBuf>, files: &mut Vec<PathBuf>) -> Result<()> {
+    if !visited.insert(resolved_folder(folder)) {
+        return Ok(());
+    }
+    let listing = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = listing.map_err(|cause| Error::io("list", folder, cause))?;
+    paths.retain(|path| !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")));
+    paths.sort();
+    for path in paths {
+        if !path.is_dir() {
+            let end = path.extension().unwrap_or_default();
+            files
+                .extend(EXTENSIONS.iter().any(|known| end.eq_ignore_ascii_case(known)).then(|| path.clone()));
+        } else if super::Ledger::of(&path).exists() {
+            log::debug!("{} is not searched, as it holds the images of a batch", path.display());
+        } else if let Err(error) = search(&path, visited, files) {
+            log::warn!("{error}");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,77 @@
+//! `clarmor batch`
+
+mod line;
+mod summary;
+
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::failure::Outcome;
+use super::globals::Globals;
+use super::recon_flags::ReconFlags;
+use crate::batch::{self, Job, Shard};
+use crate::{Error, Result};
+use summary::Summary;
+
+/// Reconstructs many scans into a folder, and skips those that are done
+#[derive(Args)]
+pub(super) struct Batch {
+    /// Raw files, or folders to search for them
+    #[arg(value_name = "IN", required_unless_present = "list")]
+    inputs: Vec<PathBuf>,
+    /// The folder for the images; it is made if need be
+    #[arg(short, long, value_name = "FOLDER")]
+    output: PathBuf,
+    /// A text file that names more inputs, one a line; - is the standard input
+    #[arg(long, value_name = "FILE")]
+    list: Option<PathBuf>,
+    /// What to write for each scan, such as nii.gz,png or dicom
+    #[arg(long = "format", value_delimiter = ',', default_value = "nii.gz", value_name = "EXTENSIONS")]
+    formats: Vec<String>,
+    /// Takes every N-th scan from the I-th on, as one task of an array job; I counts from 0 or from 1
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// Reconstructs also what is done
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    flags: ReconFlags,
+}
+
+impl Batch {
+    pub(super) fn run(mut self, globals: &Globals) -> Outcome {
+        self.inputs.extend(self.list.as_deref().map_or(Ok(Vec::new()), listed)?);
+        let options = self.flags.options(globals)?;
+        let batch = batch::Batch::new(&self.output, options.clone())
+            .formats(&self.formats)
+            .shard(self.shard.unwrap_or_default());
+        let jobs = batch.jobs(&self.inputs)?;
+        let is_pending = |(_, job): &(usize, &Job)| self.force || !batch.is_done(job);
+        let pending = Vec::from_iter(jobs.iter().enumerate().filter(is_pending));
+        log::info!("{} of {} scans are to do", pending.len(), jobs.len());
+
+        let mut summary = Summary::new(&batch, &jobs, pending.len());
+        if !pending.is_empty() {
+            globals.with_app(|app| {
+                line::run(&batch, &pending, globals, app, |index, result| summary.add(index, result));
+                Ok(())
+            })?;
+        }
+        Ok(summary.finish(&self.output, self.shard, &options)?)
+    }
+}
+
+/// The lines of a file, but for empty ones and those that start with `#`.
+fn listed(list: &Path) -> Result<Vec<PathBuf>> {
+    let mut text = String::new();
+    match list.to_str() {
+        Some("-") => std::io::stdin().read_to_string(&mut text),
+        _ => fs::File::open(list).and_then(|mut file| file.read_to_string(&mut text)),
+    }
+    .map_err(|cause| Error::io("read", list, cause))?;
+    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    Ok(lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(PathBuf::from).collect())
+}

@@ -1,0 +1,40 @@
+//! `clarmor view`
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::json;
+
+use super::failure::Outcome;
+use super::globals::Globals;
+use super::inputs;
+use crate::view::{self, Volume};
+use crate::{Bytes, io};
+
+/// Writes a web page that shows an image or k-space, or two with their difference
+#[derive(Args)]
+pub(super) struct View {
+    /// The file to show
+    #[arg(value_name = "FILE")]
+    first: PathBuf,
+    /// A second file to show beside it
+    #[arg(value_name = "OTHER")]
+    second: Option<PathBuf>,
+    /// Where to write the page
+    #[arg(short, long, value_name = "PAGE.html")]
+    output: PathBuf,
+    /// The most values to put in the page; larger data is thinned
+    #[arg(long, default_value_t = view::LIMIT, value_name = "SIZE")]
+    limit: Bytes,
+}
+
+impl View {
+    pub(super) fn run(self, globals: &Globals) -> Outcome {
+        let paths = Vec::from_iter([&self.first].into_iter().chain(&self.second));
+        io::check_document(&self.output, &["html", "htm"], &paths)?;
+        let data = inputs::load(&globals.load_options(), paths.iter().map(|path| ("image", path.as_path())))?;
+        let volume = |index: usize| Volume::of_file(paths[index].display(), &data[index]);
+        let viewer = view::viewer(volume(0), self.second.as_ref().map(|_| volume(1)), self.limit);
+        Ok(view::write(&self.output, &json!({ "viewer": viewer }))?)
+    }
+}

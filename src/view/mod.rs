@@ -1,0 +1,55 @@
+//! Arrays as one web page that needs no network. The page itself is in `page/`.
+
+mod grid;
+mod volume;
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+pub(crate) use volume::Volume;
+
+use crate::{Bytes, Result, io};
+
+/// The most bytes of values that a page holds, unless the user says otherwise.
+pub(crate) const LIMIT: Bytes = Bytes(32 << 20);
+
+const SCRIPT: &str = concat!(
+    include_str!("page/dom.js"),
+    include_str!("page/volume.js"),
+    include_str!("page/orientation.js"),
+    include_str!("page/paint.js"),
+    include_str!("page/panel.js"),
+    include_str!("page/controls.js"),
+    include_str!("page/viewer.js"),
+    include_str!("page/figures.js"),
+    include_str!("page/report.js"),
+    include_str!("page/main.js"),
+);
+
+/// What the viewer shows: one volume, or two side by side, with no more than `limit` of values in all.
+pub(crate) fn viewer(first: Volume, second: Option<Volume>, limit: Bytes) -> Value {
+    let aligned = second.as_ref().and_then(|second| second.aligned_with(&first));
+    let is_paired = aligned.is_some();
+    let volumes = Vec::from_iter([first].into_iter().chain(aligned.or(second)));
+    // A pair is thinned alike, so that its difference is still one of the same voxels.
+    let most = limit.0 as usize / volumes.iter().map(Volume::element_bytes).sum::<usize>();
+    json!({
+        "volumes": Vec::from_iter(volumes.iter().map(|volume| volume.to_json(most))),
+        "isPaired": is_paired,
+        "limit": limit.to_string(),
+    })
+}
+
+/// Writes the page. `content` has a `viewer`, and perhaps what a report adds.
+pub(crate) fn write(path: &Path, content: &Value) -> Result<()> {
+    // No text in the data can end its script element, or open a comment, without a `<`.
+    let content = content.to_string().replace('<', "\\u003c");
+    let page = format!(
+        include_str!("page/page.html"),
+        style = include_str!("page/page.css"),
+        content = content,
+        script = SCRIPT
+    );
+    io::write_whole(path, page.as_bytes())
+}

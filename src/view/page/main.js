@@ -1,0 +1,21 @@
+// Puts the page together from its data.
+
+const content = JSON.parse(document.getElementById("content").textContent);
+const viewer = new Viewer(content.viewer);
+const { report } = content;
+
+document.title = report?.input ?? viewer.volumes.map((volume) => volume.name).join(" and ");
+document.body.append(
+  element(
+    "header",
+    element("span.brand", "clarmor"),
+    element("h1", document.title),
+    element("span.header-text", viewer.volumes[0].header.join(" · ")),
+    report && headline(report),
+  ),
+  viewer.node,
+);
+if (report) {
+  document.body.classList.add("has-report");
+  document.body.append(reportCards(content, viewer.volumes[0]));
+}

@@ -1,0 +1,59 @@
+// What `recon --report` adds around the viewer.
+
+/** A word as a POSIX shell must be given it. */
+const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
+const card = (kind, title, ...nodes) => element(`section.card.${kind}`, element("h2", title), nodes);
+
+const shapeOf = ({ axes, sizes }) => axes.map((axis, index) => `${axis} ${sizes[index]}`).join(", ");
+
+/** The few facts to see before the image. */
+function headline(report) {
+  const { sampling, warnings } = report;
+  const chips = [
+    sampling.kind === "trajectory" ? counted(sampling.shots, "shot") : `R = ${number(sampling.acceleration, 2)}`,
+    counted(report.kspace.sizes[report.kspace.axes.indexOf("coil")] ?? 1, "coil"),
+    duration(report.seconds),
+  ];
+  return [
+    chips.map((text) => element("span.chip", text)),
+    warnings.length > 0 && element("a.chip.alert", { href: "#warnings" }, counted(warnings.length, "warning")),
+  ];
+}
+
+function reproduction(report) {
+  const command = element("pre.command", report.command.map(quoted).join(" "));
+  const device = ({ name, platform, driver_version }) => `${name} (${platform}, driver ${driver_version})`;
+  const facts = [
+    ["Folder", report.directory],
+    ["Version", `clarmor ${report.clarmor}`],
+    ["Device", report.devices.map(device).join("; ")],
+    ["Peak memory", `${number(report.peak_memory / 2 ** 20, 3)} MiB`],
+    ["K-space", shapeOf(report.kspace)],
+    ["Image", shapeOf(report.image)],
+    ["Voxel", report.image.voxel_size && `${report.image.voxel_size.map((mm) => number(mm, 3)).join(" × ")} mm`],
+  ];
+  const row = ([name, value]) => value && [element("dt", name), element("dd", value)];
+  return [command, element("dl.facts", facts.map(row))];
+}
+
+function reportCards({ report, pattern, maps }, image) {
+  const { sampling, convergence, warnings, log } = report;
+  const figure = sampling.kind === "trajectory" ? trajectoryFigure : maskFigure;
+  const absent = (text) => element("p.absent", text);
+  const list = (kind, lines) => element(`ul.${kind}`, lines.map((line) => element("li", line)));
+  const messages = [
+    warnings.length ? list("warnings", warnings) : element("p.calm", "No warnings."),
+    list("log", log),
+  ];
+  return element(
+    "div.report",
+    card("third", "Sampling", figure(new Volume(pattern), sampling)),
+    card("third", "Coil maps", maps ? mapsFigure(new Volume(maps), image) : absent("This method uses no coil maps.")),
+    card("third", "Convergence", convergence.length ? convergenceFigure(convergence) : absent("This method does not iterate.")),
+    card("half", "Time", stagesFigure(report.stages)),
+    card("half", "To reproduce", reproduction(report)),
+    Object.assign(card("whole", "Warnings and log", messages), { id: "warnings" }),
+  );
+}
+
