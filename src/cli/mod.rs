@@ -18,6 +18,7 @@ mod signals;
 mod steps;
 mod view;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -73,8 +74,14 @@ impl Command {
 /// }
 /// ```
 pub fn main(registry: Registry) -> ExitCode {
-    let Arguments { command, globals } = Arguments::parse();
-    let globals = globals.with_leading_plugins(std::env::args_os());
+    main_with(std::env::args_os(), registry)
+}
+
+/// Like [`main`], with `arguments` in place of the program's own. The first is the program's name.
+pub fn main_with(arguments: impl IntoIterator<Item = OsString>, registry: Registry) -> ExitCode {
+    let arguments = Vec::from_iter(arguments);
+    let Arguments { command, globals } = Arguments::parse_from(&arguments);
+    let globals = globals.with_leading_plugins(arguments);
     console::start(globals.log_level());
     if let Err(cause) = signals::watch() {
         log::warn!("Ctrl-C may leave a partial file, because signals cannot be caught: {cause}");

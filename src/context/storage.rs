@@ -83,7 +83,9 @@ impl Storage {
             return Ok(());
         }
         let fill = keep && self.is_written();
-        if fill && self.host.is_some() && devices[device].shares_host_memory() {
+        // An adopted buffer ends in the pool, to be overwritten, so it must be ours.
+        let is_own = self.host.as_ref().is_some_and(|host| !host.is_shared());
+        if fill && is_own && devices[device].shares_host_memory() {
             self.release(devices, |copy| copy.device == device);
             let buffer = devices[device].adopt(&mut self.host, self.bytes)?;
             self.on_devices.push(OnDevice { device, buffer, is_current: true });

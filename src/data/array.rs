@@ -61,6 +61,40 @@ impl Data {
         Ok(data)
     }
 
+    /// An array that reads the bytes of `owner` where they are. It never changes them: a write makes a copy first.
+    ///
+    /// ```
+    /// use std::sync::Arc;
+    ///
+    /// use clarmor::{Axis, Data, ElementType, Shape};
+    ///
+    /// let bytes: Arc<[u8]> = Arc::new([1, 2, 3]);
+    /// let mut data = Data::from_shared(Shape::line(Axis::X, 3), ElementType::U8, bytes.clone())?;
+    /// assert_eq!(data.values::<u8>()?.as_ptr(), bytes.as_ptr());
+    /// data.values_mut::<u8>()?[0] = 9;
+    /// assert_eq!((data.bytes(), &*bytes), (&[9, 2, 3][..], &[1, 2, 3][..]));
+    /// # Ok::<(), clarmor::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// The bytes are too many or too few, or are not aligned for the element type.
+    pub fn from_shared(
+        shape: Shape,
+        element: ElementType,
+        owner: impl AsRef<[u8]> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        shape.check()?;
+        let (desc, memory) = (Desc::new(shape, element), HostMemory::shared(owner));
+        let (needed, given, alignment) = (desc.bytes(), memory.len(), element.real().bytes());
+        if needed != given {
+            return Err(Error::shape(format!("{desc} takes {needed} bytes, but {given} were given")));
+        }
+        if !memory.as_ptr().addr().is_multiple_of(alignment) {
+            return Err(Error::shape(format!("the bytes of {desc} must start at a multiple of {alignment}")));
+        }
+        Ok(Self::from_memory(desc, memory))
+    }
+
     /// The description, parts included.
     pub fn desc(&self) -> &Desc {
         &self.desc
@@ -95,6 +129,7 @@ impl Data {
     /// The elements in memory order, to change them.
     pub fn values_mut<T: Element>(&mut self) -> Result<&mut [T]> {
         self.desc.require::<T>()?;
+        self.memory.make_own()?;
         Ok(bytemuck::cast_slice_mut(&mut self.memory))
     }
 
@@ -191,14 +226,16 @@ impl Data {
     pub fn try_clone(&self) -> Result<Self> {
         let parts = self.parts.iter().map(|(name, part)| Ok((name.clone(), part.try_clone()?)));
         let parts = parts.collect::<Result<_>>()?;
-        Ok(Self { desc: self.desc.clone(), memory: HostMemory::copy_of(&self.memory)?, parts })
+        Ok(Self { desc: self.desc.clone(), memory: self.memory.try_clone()?, parts })
     }
 
-    pub(crate) fn bytes(&self) -> &[u8] {
+    /// The main array's memory.
+    pub fn bytes(&self) -> &[u8] {
         &self.memory
     }
 
-    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
+    /// The main array's memory, to change it.
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
         &mut self.memory
     }
 

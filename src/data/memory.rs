@@ -1,6 +1,7 @@
 //! Host memory that a CPU device can use in place.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
 use memmap2::MmapMut;
 
@@ -14,7 +15,7 @@ struct Block([u8; 128]);
 /// From this size on, memory comes straight from the system, which zeroes it page by page on first use.
 const MAPPED_FROM: usize = 256 << 10;
 
-/// Zeroed bytes at an address that is aligned for any OpenCL type and never moves.
+/// Zeroed bytes at an address that is aligned for any OpenCL type and never moves, or else another owner's bytes.
 pub(crate) struct HostMemory {
     pages: Pages,
     len: usize,
@@ -23,6 +24,8 @@ pub(crate) struct HostMemory {
 enum Pages {
     Heap(Vec<Block>),
     Mapped(MmapMut),
+    /// Only ever read. The first write, which lending it to a device counts as, makes a copy.
+    Shared(Arc<dyn AsRef<[u8]> + Send + Sync>),
 }
 
 impl HostMemory {
@@ -46,6 +49,30 @@ impl HostMemory {
         memory.copy_from_slice(bytes);
         Ok(memory)
     }
+
+    pub(crate) fn shared(owner: impl AsRef<[u8]> + Send + Sync + 'static) -> Self {
+        Self { len: owner.as_ref().len(), pages: Pages::Shared(Arc::new(owner)) }
+    }
+
+    pub(crate) fn is_shared(&self) -> bool {
+        matches!(self.pages, Pages::Shared(_))
+    }
+
+    /// Memory with the same content, which writes to this one do not reach.
+    pub(crate) fn try_clone(&self) -> Result<Self> {
+        match &self.pages {
+            Pages::Shared(owner) => Ok(Self { pages: Pages::Shared(owner.clone()), len: self.len }),
+            _ => Self::copy_of(self),
+        }
+    }
+
+    /// Ends any sharing. A write does so too, but panics where this returns an error.
+    pub(crate) fn make_own(&mut self) -> Result<()> {
+        if self.is_shared() {
+            *self = Self::copy_of(self)?;
+        }
+        Ok(())
+    }
 }
 
 impl Deref for HostMemory {
@@ -55,15 +82,18 @@ impl Deref for HostMemory {
         match &self.pages {
             Pages::Heap(blocks) => &bytemuck::cast_slice(blocks)[..self.len],
             Pages::Mapped(map) => map,
+            Pages::Shared(owner) => &(**owner).as_ref()[..self.len],
         }
     }
 }
 
 impl DerefMut for HostMemory {
     fn deref_mut(&mut self) -> &mut [u8] {
+        self.make_own().expect("there is memory for a copy");
         match &mut self.pages {
             Pages::Heap(blocks) => &mut bytemuck::cast_slice_mut(blocks)[..self.len],
             Pages::Mapped(map) => map,
+            Pages::Shared(_) => unreachable!("the memory was made its own"),
         }
     }
 }

@@ -72,6 +72,7 @@ pub struct LoadOptions {
     pub(super) axes: Option<Vec<Axis>>,
     pub(super) expect: Expect,
     pub(super) fourier_sign: FourierSign,
+    pub(super) held: Vec<super::held::Held>,
 }
 
 impl LoadOptions {
@@ -103,6 +104,9 @@ impl LoadOptions {
 
     /// Reads `path`, or the variable that `FILE.mat:NAME` picks. The result is in the standard layout (see [`Axis`]).
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Data> {
+        if let Some(held) = self.held.iter().find(|held| held.name == path.as_ref()) {
+            return held.read(self);
+        }
         let input = Input::find(path.as_ref())?;
         let path = &input.path;
         let array = match input.format {

@@ -16,6 +16,7 @@ mod document;
 mod evident;
 mod format;
 mod guard;
+mod held;
 pub(crate) mod limits;
 mod load;
 mod mat;
@@ -32,6 +33,7 @@ mod staging;
 
 pub(crate) use document::{check_document, check_format, write_new, write_whole};
 pub use format::files_of;
+pub use held::ArrayForm;
 pub use load::{Expect, FourierSign, LoadOptions, load};
 pub use save::{ComplexPart, SaveOptions, check_outputs, save, save_together};
 pub(crate) use staging::remove_partial_files;

@@ -20,11 +20,16 @@ pub(crate) struct Document {
 }
 
 impl Document {
+    /// `path` only names it in errors.
+    pub(crate) fn new(path: &Path, text: impl Into<String>) -> Self {
+        Self { path: path.to_owned(), text: text.into() }
+    }
+
     pub(crate) fn read(path: &Path) -> Result<Self> {
         let bytes = std::fs::read(path).map_err(|cause| Error::io("read", path, cause))?;
         let text = String::from_utf8(bytes)
             .map_err(|_| Error::format(path, "is not UTF-8 text; save it as that"))?;
-        Ok(Self { path: path.to_owned(), text })
+        Ok(Self::new(path, text))
     }
 
     /// The content. The version is looked at first, since a newer file may have any keys.

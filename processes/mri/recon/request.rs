@@ -161,7 +161,13 @@ impl ReconOptions {
 
     /// Reads a scan, and checks that the options suit it. It needs no device.
     pub fn load(&self, input: impl Into<PathBuf>) -> Result<Data> {
-        self.checked(self.files(input).load()?)
+        self.load_with(input, self.load_options())
+    }
+
+    /// Like [`load`](Self::load), with `reading` in place of [`load_options`](Self::load_options), so that
+    /// [arrays](LoadOptions::array) can stand in for any of the files.
+    pub fn load_with(&self, input: impl Into<PathBuf>, reading: LoadOptions) -> Result<Data> {
+        self.checked(self.files(input).options(reading).load()?)
     }
 
     /// Like [`load`](Self::load), for k-space that is in memory: it gets the files that the options name.

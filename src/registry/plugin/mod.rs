@@ -10,6 +10,8 @@ mod variables;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use toml::Spanned;
+
 use super::document::Document;
 use super::{Entry, Registry};
 use crate::{Error, Result, Source};
@@ -40,6 +42,13 @@ impl Registry {
     }
 }
 
+impl Entry {
+    /// A plugin with no folder: the text of its `plugin.toml`, and what stands for the source file that it names.
+    pub fn plugin(manifest: &str, source: Source) -> Result<Self> {
+        entry(&Document::new(MANIFEST.as_ref(), manifest), |_| Ok(source))
+    }
+}
+
 fn plugin_folders(root: &Path) -> Result<Vec<PathBuf>> {
     let inside = std::fs::read_dir(root).map_err(|cause| Error::io("read the plugin folder", root, cause))?;
     let folders = inside.flatten().map(|entry| entry.path()).chain([root.to_owned()]);
@@ -53,10 +62,14 @@ fn plugin_folders(root: &Path) -> Result<Vec<PathBuf>> {
 
 fn load(folder: &Path) -> Result<Entry> {
     let document = Document::read(&folder.join(MANIFEST))?;
+    entry(&document, |file| {
+        Source::from_file(folder.join(file.as_ref())).map_err(|error| document.error(file, error))
+    })
+}
+
+fn entry(document: &Document, source: impl FnOnce(&Spanned<PathBuf>) -> Result<Source>) -> Result<Entry> {
     let manifest: Arc<Manifest> = Arc::new(document.parse()?);
-    let signature = manifest.validate(&document)?;
-    let file = &manifest.source;
-    let source =
-        Source::from_file(folder.join(file.as_ref())).map_err(|error| document.error(file, error))?;
+    let signature = manifest.validate(document)?;
+    let source = source(&manifest.source)?;
     Ok(signature.creates(move |settings| Plugin::new(manifest.clone(), source.clone(), settings)))
 }
