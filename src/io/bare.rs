@@ -92,7 +92,9 @@ impl BareArray {
             Expect::Trajectory(_) => {
                 data = into_coordinates(data).map_err(|error| error.within(path.display()))?
             }
-            Expect::KSpace | Expect::NonCartesianKSpace if options.fourier_sign == FourierSign::Positive => {
+            Expect::KSpace | Expect::NonCartesianKSpace | Expect::Noise(_)
+                if options.fourier_sign == FourierSign::Positive =>
+            {
                 data = data.converted::<Complex32>()?;
                 data.values_mut::<Complex32>()?.iter_mut().for_each(|value| *value = value.conj());
             }

@@ -41,7 +41,23 @@ impl Evidence<'_> {
             Expect::Weights(kspace) => {
                 self.by_sample(kspace, false).ok_or_else(|| misfit("set of weights", kspace))
             }
+            Expect::Noise(kspace) => {
+                self.noise(kspace.size(Coil)).ok_or_else(|| misfit("noise scan", kspace))
+            }
         }
+    }
+
+    /// Samples, perhaps in several readouts, with the coils at either end.
+    fn noise(&self, coils: usize) -> Option<Dims> {
+        let sizes = self.long_sizes();
+        let mut axes = [Sample, Shot].get(..sizes.len().checked_sub(usize::from(coils > 1))?)?.to_vec();
+        match coils {
+            1 => {}
+            _ if sizes.last() == Some(&coils) => axes.push(Coil),
+            _ if sizes.first() == Some(&coils) => axes.insert(0, Coil),
+            _ => return None,
+        }
+        self.by_custom(&axes)
     }
 
     /// The sizes above 1, from where custom has x.

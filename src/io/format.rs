@@ -13,6 +13,8 @@ pub(super) enum Format {
     Npy,
     Mat,
     Mrd,
+    /// Siemens raw data. It is only read.
+    Twix,
     Nifti,
     /// A header and its values in two files. It is only read.
     NiftiPair,
@@ -23,6 +25,7 @@ const EXTENSIONS: &[(&str, Format)] = &[
     (".h5", Format::Mrd),
     (".hdf5", Format::Mrd),
     (".mrd", Format::Mrd),
+    (".dat", Format::Twix),
     (".cfl", Format::Cfl),
     (".hdr", Format::Cfl),
     (".npy", Format::Npy),
@@ -52,6 +55,12 @@ impl Format {
     }
 
     pub(super) fn of_output(path: &Path) -> Result<Self> {
+        if Self::of_extension(path) == Some(Self::Twix) {
+            return Err(Error::parameter(format!(
+                "{} names Siemens raw data, which clarmor only reads; end it in .h5 to write MRD",
+                path.display()
+            )));
+        }
         Self::of_extension(path).ok_or_else(|| {
             Error::parameter(format!(
                 "{} names no format to write; end it in {}",
@@ -83,7 +92,8 @@ impl Input {
     pub(super) fn find(name: &Path) -> Result<Self> {
         if let Some((file, variable)) =
             name.to_str().filter(|_| !name.exists()).and_then(|text| text.rsplit_once(':'))
-            && let Some(format @ (Format::Mat | Format::Mrd)) = Format::of_extension(file.as_ref())
+            && let Some(format @ (Format::Mat | Format::Mrd | Format::Twix)) =
+                Format::of_extension(file.as_ref())
         {
             return Ok(Self { path: file.into(), format, variable: Some(variable.into()) });
         }

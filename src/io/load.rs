@@ -4,7 +4,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use super::format::{Format, Input};
-use super::{cfl, mat, mrd, nifti, npy, picture};
+use super::{cfl, foreign, mat, mrd, nifti, npy, picture, twix};
 use crate::{Axis, Data, Error, Result, Shape};
 
 /// Reads a file with the default [`LoadOptions`].
@@ -29,12 +29,14 @@ pub enum Expect {
     Trajectory(Shape),
     /// One value for each sample of k-space of this shape, such as density weights.
     Weights(Shape),
+    /// A noise scan for k-space of this shape: an array of coils and samples, or the noise readouts of a raw file.
+    Noise(Shape),
 }
 
 impl Expect {
     /// Whether the file only accompanies k-space that was read before.
     pub(super) fn is_companion(&self) -> bool {
-        matches!(self, Self::CoilMaps(_) | Self::Trajectory(_) | Self::Weights(_))
+        matches!(self, Self::CoilMaps(_) | Self::Trajectory(_) | Self::Weights(_) | Self::Noise(_))
     }
 }
 
@@ -107,6 +109,7 @@ impl LoadOptions {
         if let Some(held) = self.held.iter().find(|held| held.name == path.as_ref()) {
             return held.read(self);
         }
+        foreign::refuse(path.as_ref())?;
         let input = Input::find(path.as_ref())?;
         let path = &input.path;
         let array = match input.format {
@@ -115,13 +118,8 @@ impl LoadOptions {
             Format::Nifti | Format::NiftiPair => nifti::read(path, input.format, &self.expect)?,
             Format::Picture(format) => picture::read(path, format)?,
             Format::Mat => return mat::read(path, input.variable.as_deref(), self),
-            Format::Mrd if self.expect.is_companion() => {
-                return Err(Error::unsupported(format!(
-                    "{} is read as raw data, which cannot accompany another scan",
-                    path.display()
-                )));
-            }
             Format::Mrd => return mrd::read(path, input.variable.as_deref(), self),
+            Format::Twix => return twix::read(path, input.variable.as_deref(), self),
         };
         array.into_data(path, self)
     }

@@ -84,7 +84,7 @@ impl SaveOptions {
                 Format::Cfl => cfl::write(data, path, staging)?,
                 Format::Npy => npy::write(data, path, staging)?,
                 Format::Mat => mat::write(data, path, staging)?,
-                Format::Mrd => mrd::write(data, path, staging)?,
+                Format::Mrd | Format::Twix => mrd::write(data, path, staging)?,
                 Format::Nifti | Format::NiftiPair => {
                     nifti::write(&*Recast::part(data, self.part)?, path, staging)?
                 }

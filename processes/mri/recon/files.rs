@@ -15,6 +15,7 @@ pub struct ScanFiles {
     maps: Option<PathBuf>,
     trajectory: Option<PathBuf>,
     weights: Option<PathBuf>,
+    noise: Option<PathBuf>,
     options: LoadOptions,
 }
 
@@ -26,6 +27,7 @@ impl ScanFiles {
             maps: None,
             trajectory: None,
             weights: None,
+            noise: None,
             options: LoadOptions::new(),
         }
     }
@@ -45,6 +47,11 @@ impl ScanFiles {
         Self { weights: Some(path.into()), ..self }
     }
 
+    /// A noise scan of the same coils, to use instead of the scan's own: a raw file, or an array of coils and samples.
+    pub fn noise(self, path: impl Into<PathBuf>) -> Self {
+        Self { noise: Some(path.into()), ..self }
+    }
+
     /// How to read the k-space: the names of its axes, and its Fourier sign.
     pub fn options(self, options: LoadOptions) -> Self {
         Self { options, ..self }
@@ -52,7 +59,7 @@ impl ScanFiles {
 
     /// All files that [`load`](Self::load) reads.
     pub fn paths(&self) -> Vec<&Path> {
-        let companions = [&self.maps, &self.trajectory, &self.weights].into_iter().flatten();
+        let companions = [&self.maps, &self.trajectory, &self.weights, &self.noise].into_iter().flatten();
         [&self.kspace].into_iter().chain(companions).map(PathBuf::as_path).collect()
     }
 
@@ -88,9 +95,27 @@ impl ScanFiles {
         if let Some(path) = &self.trajectory {
             scan = scan.with_part(part::TRAJECTORY, read(path, Expect::Trajectory(shape.clone()))?);
         }
+        if let Some(path) = &self.noise {
+            let noise = read(path, Expect::Noise(shape.clone()))?;
+            scan = with_noise(scan, noise).map_err(|error| error.within(path.display()))?;
+        }
         if let Some(path) = &self.weights {
             scan = scan.with_part(WEIGHTS, read(path, Expect::Weights(shape))?);
         }
         scan.converted::<Complex32>()
     }
+}
+
+/// An array states no dwell time, so it is taken to have that of the scan.
+fn with_noise(mut scan: Data, noise: Data) -> Result<Data> {
+    if !noise.element().is_complex() {
+        return Err(Error::shape(format!("a noise scan is complex, but this is {}", noise.desc())));
+    }
+    let dwell_time = noise.meta().acquisition.as_ref().and_then(|acquisition| acquisition.noise_dwell_time);
+    if let Some(acquisition) = &mut scan.meta_mut().acquisition {
+        acquisition.noise_dwell_time = dwell_time;
+    }
+    let coils = noise.shape().size(Axis::Coil);
+    let shape = Shape::new([(Axis::Coil, coils), (Axis::Sample, noise.shape().count() / coils)])?;
+    Ok(scan.with_part(part::NOISE, noise.reshaped(shape)?.converted::<Complex32>()?))
 }

@@ -44,6 +44,12 @@ pub(super) const OPTIONS: &[ReconOption] = &[
         "Takes exactly N iterations, instead of stopping at convergence",
         Recipe(|recon, text| Ok(recon.iterations(parsed(text)?))),
     ),
+    ReconOption::valued(
+        "noise",
+        "FILE",
+        "A noise scan to use instead of the input's own: a raw file, or an array of coils and samples",
+        Input(ScanFiles::noise),
+    ),
     ReconOption::valued("maps", "FILE", "Coil maps to use instead of estimated ones", Input(ScanFiles::maps)),
     ReconOption::valued(
         "map-sets",

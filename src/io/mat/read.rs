@@ -60,7 +60,7 @@ fn evident<'a>(entries: &'a [Entry], options: &LoadOptions) -> Option<&'a Entry>
         Expect::KSpace | Expect::NonCartesianKSpace => {
             entry.is_complex && Some(entry.long_axes()) == most_axes
         }
-        Expect::CoilMaps(_) => reading(entry).is_some(),
+        Expect::CoilMaps(_) | Expect::Noise(_) => reading(entry).is_some(),
         Expect::Weights(_) => !entry.is_complex && entry.long_axes() > 0 && reading(entry).is_some(),
         Expect::Trajectory(_) => reading(entry)
             .is_some_and(|dims| dims.iter().any(|&(axis, _)| axis == Axis::Component) != entry.is_complex),

@@ -8,40 +8,41 @@ use rust_hdf5::{H5File, Hdf5Error};
 use super::heap::Heaps;
 use super::record::{Layout, REFERENCE_BYTES};
 use super::xml;
-use crate::io::LoadOptions;
 use crate::io::guard::guarded;
-use crate::io::raw::{Assembler, Payload, Readout, Role};
+use crate::io::raw::{Payload, Readout, Recording, Role, in_file};
 use crate::io::source::Source;
-use crate::{Data, Error, ErrorKind, Result};
+use crate::io::{LoadOptions, foreign, limits};
+use crate::{Data, Error, Result};
 
 const SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
 
 /// Reads the scan in `group`, or else the file's only one.
 pub(in crate::io) fn read(path: &Path, group: Option<&str>, options: &LoadOptions) -> Result<Data> {
-    let source = Source::open(path)?;
-    let Contents { xml, layout, records, base } = guarded(path, || Contents::read(&source, group))?;
+    recording(&Source::open(path)?, group)?.expect("a scan").assemble(path, options)
+}
+
+/// The readouts in `group`, or else those of the file's only scan. An HDF5 file may hold none.
+pub(in crate::io) fn recording<'a>(
+    source: &'a Source,
+    group: Option<&str>,
+) -> Result<Option<Recording<OnDisk<'a>>>> {
+    let path = source.path();
+    let Contents { xml, layout, records, base } = guarded(path, || Contents::read(source, group))?;
     let header = xml::parse(&xml)
         .map_err(|fault| Error::format(path, format!("has a damaged MRD header: {fault}")))?;
-    // Errors of the file name it already.
-    let in_file = |error: Error| match error.kind() {
-        ErrorKind::Io | ErrorKind::Format => error,
-        _ => error.within(path.display()),
-    };
-
-    let (mut assembler, mut heaps) = (Assembler::new(header, options), Heaps::new(&source, base));
+    let (mut readouts, mut heaps) =
+        (Vec::with_capacity(records.len() / layout.bytes), Heaps::new(source, base));
     for record in records.chunks_exact(layout.bytes) {
-        let head = layout.decode(record).map_err(in_file)?;
+        let head = layout.decode(record).map_err(|error| in_file(error, path))?;
         if head.role != Role::Other {
+            limits::COILS.check(path, head.coils)?;
             let samples = heaps.locate(layout.get(record, "data"), 2 * head.coils * head.samples)?;
             let trajectory =
                 heaps.locate(layout.get(record, "traj"), head.trajectory_dimensions * head.samples).ok();
-            assembler
-                .push(Readout { head, payload: OnDisk { source: &source, samples, trajectory } })
-                .map_err(in_file)?;
+            readouts.push(Readout { head, payload: OnDisk { source, samples, trajectory } });
         }
     }
-    drop(records);
-    assembler.finish().map_err(in_file)
+    Ok(Some(Recording::new(header, readouts)))
 }
 
 /// All that is read through the HDF5 library.
@@ -100,6 +101,7 @@ fn find_group(path: &Path, datasets: &[String], wanted: Option<&str>) -> Result<
         _ if scans.contains(&name) => Ok(name.into()),
         [only] if wanted.is_none() => Ok(only.into()),
         [] => {
+            foreign::refuse_archive(path, datasets)?;
             let found = listed(&Vec::from_iter(datasets.iter().map(String::as_str)));
             Err(Error::unsupported(format!("{file} holds no MRD raw data; its datasets are: {found}")))
         }
@@ -111,7 +113,7 @@ fn find_group(path: &Path, datasets: &[String], wanted: Option<&str>) -> Result<
 }
 
 /// The positions of a readout's values in the file.
-struct OnDisk<'a> {
+pub(in crate::io) struct OnDisk<'a> {
     source: &'a Source,
     samples: u64,
     /// A broken one is an error only if it is needed.

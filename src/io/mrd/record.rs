@@ -20,9 +20,10 @@ const NOISE: u64 = flag(19);
 const CALIBRATION: u64 = flag(20);
 const CALIBRATION_AND_IMAGE: u64 = flag(21);
 const REVERSED: u64 = flag(22);
+const PHASE_CORRECTION: u64 = flag(24);
 const DUMMY: u64 = flag(27);
-/// Navigator, phase correction, two kinds of feedback, surface-coil correction and two of phase stabilisation.
-const NOT_KSPACE: u64 = flag(23) | flag(24) | flag(26) | DUMMY | flag(28) | flag(29) | flag(30) | flag(31);
+/// Navigator, two kinds of feedback, surface-coil correction and two of phase stabilisation.
+const NOT_KSPACE: u64 = flag(23) | flag(26) | flag(28) | flag(29) | flag(30) | flag(31);
 const COMPRESSED: u64 = flag(53) | flag(54) | flag(55) | flag(56);
 
 /// The counters of [`FRAME_AXES`](crate::io::raw::FRAME_AXES).
@@ -112,6 +113,9 @@ impl Layout {
         let flags: u64 = self.get(record, "flags");
         let roles = [
             (NOISE, Role::Noise),
+            (DUMMY, Role::Other),
+            // EPI's phase-correction lines also serve as navigators and feedback.
+            (PHASE_CORRECTION, Role::PhaseCorrection),
             (NOT_KSPACE, Role::Other),
             (CALIBRATION_AND_IMAGE, Role::CalibrationAndImage),
             (CALIBRATION, Role::Calibration),
@@ -141,6 +145,7 @@ impl Layout {
             reversed: flags & REVERSED != 0,
             trajectory_dimensions: size("trajectory_dimensions"),
             dwell_time: f64::from(self.get::<f32>(record, "sample_time_us")) * 1e-6,
+            time_stamp: self.get(record, "acquisition_time_stamp"),
             placement: Placement { position: vector("position"), directions: DIRECTIONS.map(vector) },
         })
     }
@@ -175,12 +180,14 @@ impl Layout {
         let active = |word: usize| !u64::MAX.unbounded_shl(head.coils.saturating_sub(64 * word) as u32);
         self.set::<[u64; 16]>(record, "channel_mask", from_fn(active));
         self.set(record, "user", counters.user);
+        self.set(record, "acquisition_time_stamp", head.time_stamp);
         self.set(record, "sample_time_us", (head.dwell_time * 1e6) as f32);
         let role = match head.role {
             Role::Image => 0,
             Role::Calibration => CALIBRATION,
             Role::CalibrationAndImage => CALIBRATION_AND_IMAGE,
             Role::Noise => NOISE,
+            Role::PhaseCorrection => PHASE_CORRECTION,
             Role::Other => DUMMY,
         };
         self.set(record, "flags", role | if head.reversed { REVERSED } else { 0 });

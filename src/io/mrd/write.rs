@@ -1,12 +1,13 @@
 //! A k-space group becomes an MRD file.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use rust_hdf5::{H5File, Hdf5Error};
 
 use super::record::{self, FIRST_IN_SLICE, LAST_IN_MEASUREMENT, LAST_IN_SLICE, Layout, REFERENCE_BYTES};
 use super::xml;
-use crate::io::raw::{Counters, InMemory, Readout, Role, Split};
+use crate::io::raw::{Counters, InMemory, Payload, Readout, Recording, Role, Split};
 use crate::io::staging::Staging;
 use crate::{Axis, Data, Error, ErrorKind, Result};
 
@@ -28,6 +29,25 @@ pub(in crate::io) fn write(data: &Data, path: &Path, staging: &mut Staging) -> R
     writer.close(&xml).map_err(failed)
 }
 
+/// Writes the readouts as they are, or their conjugates.
+pub(in crate::io) fn write_recording(
+    recording: &Recording<impl Payload>,
+    conjugate: bool,
+    path: &Path,
+    staging: &mut Staging,
+) -> Result<()> {
+    let failed = |cause: Hdf5Error| Error::io("write", path, cause);
+    let Some(coils) = recording.readouts.iter().map(|readout| readout.head.coils).max() else {
+        return Err(Error::data(format!("{}: the scan has no readouts to write", path.display())));
+    };
+    let mut writer = Writer::create(staging.reserve(path)?.path()).map_err(failed)?;
+    for readout in &recording.readouts {
+        writer.push(readout.loaded(conjugate)?).map_err(failed)?;
+    }
+    let xml = xml::print(&recording.header, coils, writer.highest);
+    writer.close(&xml).map_err(failed)
+}
+
 struct Writer {
     file: H5File,
     layout: Layout,
@@ -35,8 +55,8 @@ struct Writer {
     /// The values of the last records, which are not in the file yet.
     batch: Vec<InMemory>,
     batch_samples: usize,
-    /// The counters of the last line of the image.
-    last: Option<Counters>,
+    /// For each slice and repetition, where the record of its last line starts.
+    last_lines: HashMap<[u16; 2], usize>,
     /// Of each of [`xml::LIMITS`].
     highest: [u16; xml::LIMITS.len()],
 }
@@ -52,7 +72,7 @@ impl Writer {
             records: vec![],
             batch: vec![],
             batch_samples: 0,
-            last: None,
+            last_lines: HashMap::new(),
             highest: [0; _],
         })
     }
@@ -61,7 +81,7 @@ impl Writer {
         let mut record = vec![0; self.layout.bytes];
         self.layout.encode(&head, &mut record);
         self.layout.set(&mut record, "scan_counter", (self.records.len() / self.layout.bytes) as u32);
-        if head.role == Role::Image {
+        if matches!(head.role, Role::Image | Role::CalibrationAndImage) {
             let Counters { frame: [slice, repetition, phase, set, echo], line, partition, .. } =
                 head.counters;
             let counters = [line, partition, slice, echo, phase, repetition, set];
@@ -70,23 +90,17 @@ impl Writer {
                 .zip(counters)
                 .for_each(|(highest, counter)| *highest = counter.max(*highest));
             // Streaming reconstructions start on these flags.
-            if self.last.is_none_or(|last| last.frame[..2] != [slice, repetition]) {
-                self.mark_last(LAST_IN_SLICE);
+            if self.last_lines.insert([slice, repetition], self.records.len()).is_none() {
                 self.layout.add_flags(&mut record, FIRST_IN_SLICE);
             }
-            self.last = Some(head.counters);
+        } else if head.role == Role::Calibration {
+            let [slice, repetition, ..] = head.counters.frame;
+            self.last_lines.entry([slice, repetition]).and_modify(|last| *last = self.records.len());
         }
         self.records.extend(record);
         self.batch_samples += payload.samples.len();
         self.batch.push(payload);
         if self.batch_samples >= BATCH_SAMPLES { self.store_batch() } else { Ok(()) }
-    }
-
-    fn mark_last(&mut self, flags: u64) {
-        if self.last.is_some() {
-            let start = self.records.len() - self.layout.bytes;
-            self.layout.add_flags(&mut self.records[start..], flags);
-        }
     }
 
     /// The library puts values into heaps only for a dataset of nothing else. So a helper dataset takes them, and gives
@@ -116,7 +130,11 @@ impl Writer {
 
     fn close(mut self, xml: &str) -> Result<(), Hdf5Error> {
         self.store_batch()?;
-        self.mark_last(LAST_IN_SLICE | LAST_IN_MEASUREMENT);
+        for &start in self.last_lines.values() {
+            self.layout.add_flags(&mut self.records[start..], LAST_IN_SLICE);
+        }
+        let last = self.records.len() - self.layout.bytes;
+        self.layout.add_flags(&mut self.records[last..], LAST_IN_MEASUREMENT);
         self.file.write_vlen_strings_ascii("dataset/xml", &[xml])?;
         let records = self.file.new_dataset::<u8>().datatype(record::standard_type());
         let records = records.shape([(self.records.len() / self.layout.bytes) as u64]);

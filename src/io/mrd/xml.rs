@@ -1,71 +1,21 @@
 //! MRD's XML header.
 
-use quick_xml::events::Event;
+use super::element::{Element, optional, parameter, tag};
+use super::study;
+use crate::io::raw::{CalibrationMode, Encoding, Header, Ramps, Space, Trajectory};
 
-use crate::io::raw::{CalibrationMode, Encoding, Header, Space, Trajectory};
-
-/// MRD's own elements nest six deep.
-const DEEPEST: usize = 64;
 /// The schema's sizes and counters have 16 bits.
 const LARGEST_SIZE: f64 = 65535.0;
 /// The counters whose limits [`print`] takes, in the schema's order.
 pub(super) const LIMITS: [&str; 7] =
     ["kspace_encoding_step_1", "kspace_encoding_step_2", "slice", "contrast", "phase", "repetition", "set"];
-
-/// Writers stray from the schema in order, nesting and prefixes, so the header is read as a plain tree.
-#[derive(Default)]
-struct Element {
-    name: String,
-    text: String,
-    children: Vec<Element>,
-}
-
-impl Element {
-    fn parse(text: &str) -> Result<Self, String> {
-        let mut reader = quick_xml::Reader::from_str(text);
-        let mut open = vec![Self::default()];
-        loop {
-            match reader.read_event().map_err(|cause| cause.to_string())? {
-                Event::Start(_) if open.len() > DEEPEST => return Err("it is nested too deeply".into()),
-                Event::Start(tag) => {
-                    let name = String::from_utf8_lossy(tag.local_name().as_ref()).into_owned();
-                    open.push(Self { name, ..Self::default() });
-                }
-                Event::Text(text) => {
-                    open.last_mut().ok_or("stray text")?.text += &String::from_utf8_lossy(&text)
-                }
-                Event::CData(text) => {
-                    open.last_mut().ok_or("stray text")?.text += &String::from_utf8_lossy(&text)
-                }
-                Event::End(_) => match (open.pop(), &mut open[..]) {
-                    (Some(root), [_]) => return Ok(root),
-                    (Some(child), [.., parent]) => parent.children.push(child),
-                    _ => return Err("it closes an element that it never opened".into()),
-                },
-                Event::Eof => return Err("it ends too early".into()),
-                _ => {}
-            }
-        }
-    }
-
-    fn find(&self, path: &str) -> Option<&Self> {
-        path.split('/')
-            .try_fold(self, |element, name| element.children.iter().find(|child| child.name == name))
-    }
-
-    fn text(&self, path: &str) -> &str {
-        self.find(path).map_or("", |element| element.text.trim())
-    }
-
-    /// The number at `path`, or `None` if there is no such element.
-    fn number(&self, path: &str, largest: f64) -> Result<Option<f64>, String> {
-        match (self.text(path), self.text(path).parse()) {
-            ("", _) => Ok(None),
-            (_, Ok(number)) if (0.0..=largest).contains(&number) => Ok(Some(number)),
-            (text, _) => Err(format!("its {path} is `{:.20}`", text.escape_debug().to_string())),
-        }
-    }
-}
+/// The times of EPI's readout gradient in microseconds, as `siemens_to_ismrmrd` and Gadgetron name them.
+const RAMP_TIMES: [&str; 4] = ["rampUpTime", "flatTopTime", "rampDownTime", "acqDelayTime"];
+/// What the schema has no element for is kept among the user's parameters.
+const SINUSOIDAL: &str = "sinusoidalRamps";
+const FRAME_TIME: &str = "FrameTime_s";
+const ISOCENTRE: [&str; 3] = ["IsocentreX_mm", "IsocentreY_mm", "IsocentreZ_mm"];
+const TRAJECTORIES: [&str; 3] = ["radial", "goldenangle", "spiral"];
 
 /// The header, or what is wrong with it.
 pub(super) fn parse(text: &str) -> Result<Header, String> {
@@ -78,9 +28,21 @@ pub(super) fn parse(text: &str) -> Result<Header, String> {
             ["multibandfactor", "smsfactor", "mbfactor"].iter().any(|known| name.ends_with(known));
         is_factor && parameter.text("value").parse().is_ok_and(|factor: f64| factor > 1.0)
     });
-    let encodings = root.children.iter().filter(|child| child.name == "encoding");
-    let encodings = encodings.map(|element| encoding(element, names_multiband)).collect::<Result<_, _>>()?;
-    Ok(Header { vendor: root.text("acquisitionSystemInformation/systemVendor").into(), encodings })
+    let encodings = root.all("encoding").map(|element| encoding(element, names_multiband));
+    let encodings = encodings.collect::<Result<Vec<_>, _>>()?;
+    let mut study = study::parse(&root);
+    study.sequence.slice_thickness = encodings
+        .first()
+        .filter(|first| first.encoded.matrix[2] <= 1)
+        .and_then(|first| first.recon.voxel_size(2));
+    let parameter = |name| root.find("userParameters")?.parameter(name);
+    Ok(Header {
+        vendor: study.system.vendor.clone(),
+        encodings,
+        study,
+        isocentre: ISOCENTRE.map(|name| parameter(name).unwrap_or(0.0)),
+        frame_time: parameter(FRAME_TIME).filter(|&seconds| seconds > 0.0),
+    })
 }
 
 fn encoding(element: &Element, names_multiband: bool) -> Result<Encoding, String> {
@@ -99,6 +61,8 @@ fn encoding(element: &Element, names_multiband: bool) -> Result<Encoding, String
         return Err("it gives no encoded matrix".into());
     }
     let centre = |counter: &str| size(&format!("encodingLimits/{counter}/center"));
+    // No image depends on these, so a wrong one is no error.
+    let hint = |path: &str| size(path).ok().flatten();
     let multiband = size("parallelImaging/multiband/multiband_factor")?;
     Ok(Encoding {
         encoded,
@@ -115,6 +79,25 @@ fn encoding(element: &Element, names_multiband: bool) -> Result<Encoding, String
             _ => CalibrationMode::Unstated,
         },
         simultaneous_slices: names_multiband || multiband.is_some_and(|factor| factor > 1),
+        ramps: element.find("trajectoryDescription").and_then(ramps),
+        acceleration: [LIMITS[0], LIMITS[1]]
+            .map(|step| hint(&format!("parallelImaging/accelerationFactor/{step}")).unwrap_or(0)),
+        slices: hint("encodingLimits/slice/maximum").map_or(0, |last| last + 1),
+    })
+}
+
+/// The ramps of EPI. A scan that is sampled on the flat top alone has times of 0.
+fn ramps(description: &Element) -> Option<Ramps> {
+    let seconds = |name| description.parameter(name).map_or(0.0, |microseconds| microseconds.max(0.0) * 1e-6);
+    let [up, flat, down, delay] = RAMP_TIMES.map(seconds);
+    let is_sinusoidal = description.parameter(SINUSOIDAL) == Some(1.0);
+    (up + down > 0.0).then(|| Ramps {
+        up,
+        flat,
+        down,
+        delay,
+        dwell_time: seconds("dwellTime"),
+        is_sinusoidal,
     })
 }
 
@@ -122,13 +105,18 @@ fn encoding(element: &Element, names_multiband: bool) -> Result<Encoding, String
 pub(super) fn print(header: &Header, coils: usize, highest: [u16; LIMITS.len()]) -> String {
     let encodings =
         String::from_iter(header.encodings.iter().map(|encoding| print_encoding(encoding, highest)));
-    let system = tag("systemVendor", escaped(&header.vendor)) + &tag("receiverChannels", coils);
-    // The schema requires a frequency; 0 says that it is unknown.
-    let conditions = tag("experimentalConditions", tag("H1resonanceFrequency_Hz", 0));
+    let isocentre = ISOCENTRE.into_iter().zip(header.isocentre).filter(|&(_, mm)| mm != 0.0);
+    let parameters = isocentre.chain(header.frame_time.map(|seconds| (FRAME_TIME, seconds)));
+    let parameters = String::from_iter(parameters.map(|(name, value)| parameter("Double", name, value)));
+    let children = [
+        study::print(&header.study, &header.vendor, coils),
+        encodings,
+        study::print_sequence(&header.study.sequence),
+        optional("userParameters", parameters),
+    ];
     format!(
-        "<?xml version=\"1.0\"?>\n<ismrmrdHeader xmlns=\"http://www.ismrm.org/ISMRMRD\">{}{conditions}{encodings}\
-         </ismrmrdHeader>\n",
-        tag("acquisitionSystemInformation", system)
+        "<?xml version=\"1.0\"?>\n<ismrmrdHeader xmlns=\"http://www.ismrm.org/ISMRMRD\">{}</ismrmrdHeader>\n",
+        children.concat()
     )
 }
 
@@ -143,15 +131,18 @@ fn print_encoding(encoding: &Encoding, highest: [u16; LIMITS.len()]) -> String {
     let trajectory = match &encoding.trajectory {
         Trajectory::Cartesian => "cartesian",
         Trajectory::EchoPlanar => "epi",
-        Trajectory::Other(name) => name,
+        Trajectory::Other(name) if TRAJECTORIES.contains(&name.as_str()) => name,
+        Trajectory::Other(_) => "other",
     };
-    let acceleration = tag("accelerationFactor", tag(LIMITS[0], 1) + &tag(LIMITS[1], 1));
+    let [along_y, along_z] = encoding.acceleration.map(|factor| factor.max(1));
+    let acceleration = tag("accelerationFactor", tag(LIMITS[0], along_y) + &tag(LIMITS[1], along_z));
     let parallel_imaging = |mode| tag("parallelImaging", acceleration + &tag("calibrationMode", mode));
     let children = [
         tag("encodedSpace", space(&encoding.encoded)),
         tag("reconSpace", space(&encoding.recon)),
         tag("encodingLimits", String::from_iter(limits)),
-        tag("trajectory", escaped(trajectory)),
+        tag("trajectory", trajectory),
+        encoding.ramps.as_ref().map(print_ramps).unwrap_or_default(),
         match encoding.calibration {
             CalibrationMode::Embedded => parallel_imaging("embedded"),
             CalibrationMode::Separate => parallel_imaging("separate"),
@@ -161,16 +152,17 @@ fn print_encoding(encoding: &Encoding, highest: [u16; LIMITS.len()]) -> String {
     tag("encoding", children.concat())
 }
 
-fn tag(name: &str, content: impl std::fmt::Display) -> String {
-    format!("<{name}>{content}</{name}>")
+fn print_ramps(ramps: &Ramps) -> String {
+    let times = RAMP_TIMES.into_iter().zip([ramps.up, ramps.flat, ramps.down, ramps.delay]);
+    let children = [
+        tag("identifier", "ConventionalEPI"),
+        times.map(|(name, seconds)| parameter("Long", name, (seconds * 1e6).round())).collect(),
+        parameter("Long", SINUSOIDAL, u8::from(ramps.is_sinusoidal).into()),
+        parameter("Double", "dwellTime", ramps.dwell_time * 1e6),
+    ];
+    tag("trajectoryDescription", children.concat())
 }
 
 fn xyz([x, y, z]: [impl std::fmt::Display; 3]) -> String {
     tag("x", x) + &tag("y", y) + &tag("z", z)
-}
-
-/// Text as ASCII, which is the only character set that the reference library reads.
-fn escaped(text: &str) -> String {
-    let is_plain = |c: char| c.is_ascii() && !"<>&".contains(c);
-    text.chars().map(|c| if is_plain(c) { c.to_string() } else { format!("&#{};", u32::from(c)) }).collect()
 }

@@ -6,9 +6,9 @@ use std::ops::Range;
 use num_complex::Complex32;
 use rayon::prelude::*;
 
-use super::assembler::Scan;
 use super::frames::{Frames, where_it_varies};
 use super::grid::Grid;
+use super::scan::Scan;
 use super::{Payload, Readout};
 use crate::{Axis, Data, ElementType, Error, Result, Shape, part};
 
@@ -29,6 +29,7 @@ struct Line<'a, P> {
 
 pub(super) fn assemble<P: Payload>(scan: &Scan<P>) -> Result<Data> {
     let grid = Grid::new(scan.encoding, scan.image.iter().map(|readout| &readout.head))?;
+    require_counted_lines(scan, &grid)?;
     let mut data = gather(scan, &scan.image, &grid, &scan.frames)?;
     if let Some(peak) = stray_peak(&data)? {
         let centre = grid.sizes.map(|size| size / 2);
@@ -42,6 +43,18 @@ pub(super) fn assemble<P: Payload>(scan: &Scan<P>) -> Result<Data> {
     let heads = scan.calibration.iter().map(|readout| &readout.head);
     let (grid, frames) = (grid.of_calibration(heads.clone()), scan.frames.of_calibration(heads));
     Ok(data.with_part(part::CALIBRATION, gather(scan, &scan.calibration, &grid, &frames)?))
+}
+
+/// A sequence that does not count its lines would have them all averaged into one.
+fn require_counted_lines<P>(scan: &Scan<P>, grid: &Grid) -> Result<()> {
+    let (first, count, lines) = (scan.image[0].head.counters, scan.image.len(), grid.sizes[1]);
+    if lines > 1 && count > 1 && scan.image.iter().all(|readout| readout.head.counters == first) {
+        return Err(Error::unsupported(format!(
+            "all {count} readouts are counted as line {} of {lines}, so their places are unknown; pass --traj FILE",
+            first.line
+        )));
+    }
+    Ok(())
 }
 
 fn gather<P: Payload>(

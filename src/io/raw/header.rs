@@ -1,10 +1,35 @@
 //! What a raw file says about the scan as a whole.
 
+use crate::io::FourierSign;
+use crate::{Error, Result, Study};
+
+/// The unit of a Siemens scanner's time stamps, in seconds.
+pub(crate) const SIEMENS_TICK: f64 = 2.5e-3;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Header {
     pub vendor: String,
     /// Each readout names one of them.
     pub encodings: Vec<Encoding>,
+    pub study: Study,
+    /// Where the magnet's centre lies among the readouts' positions. It is not 0 if the table was moved.
+    pub isocentre: [f64; 3],
+    /// In seconds, if the header itself states it.
+    pub frame_time: Option<f64>,
+}
+
+impl Header {
+    pub(crate) fn is_siemens(&self) -> bool {
+        self.vendor.to_lowercase().contains("siemens")
+    }
+
+    /// Whether the samples are the conjugates of what clarmor's forward FFT gives.
+    pub(crate) fn has_positive_sign(&self, stated: FourierSign) -> bool {
+        match stated {
+            FourierSign::Auto => self.is_siemens(),
+            sign => sign == FourierSign::Positive,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -18,6 +43,42 @@ pub(crate) struct Encoding {
     pub trajectory: Trajectory,
     pub calibration: CalibrationMode,
     pub simultaneous_slices: bool,
+    /// The readout gradient of EPI, if it was sampled on its ramps.
+    pub ramps: Option<Ramps>,
+    /// The protocol's undersampling along y and z, and its number of slices; 0 where they are unknown.
+    pub acceleration: [usize; 2],
+    pub slices: usize,
+}
+
+impl Encoding {
+    /// Whether the two have the same field of view, so that their samples lie on one grid.
+    pub(super) fn sees_as(&self, other: &Self) -> bool {
+        let mut pairs = self.encoded.field_of_view.into_iter().zip(other.encoded.field_of_view);
+        pairs.all(|(own, other)| (own - other).abs() <= 0.01 * own)
+    }
+
+    pub(crate) fn require_single_slices(&self) -> Result<()> {
+        if self.simultaneous_slices {
+            return Err(Error::unsupported(
+                "the scan is simultaneous multi-slice, which clarmor cannot separate",
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// One lobe of a readout gradient. Times are in seconds, finite and not negative.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Ramps {
+    pub up: f64,
+    pub flat: f64,
+    pub down: f64,
+    /// From the start of the lobe to that of the first sample.
+    pub delay: f64,
+    /// 0 if it is the readouts' own.
+    pub dwell_time: f64,
+    /// Whether each ramp is a quarter of a sine wave, and not straight.
+    pub is_sinusoidal: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

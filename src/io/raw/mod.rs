@@ -2,17 +2,23 @@
 
 mod assembler;
 mod cartesian;
+mod epi;
 mod frames;
 mod grid;
 mod header;
+mod noise;
 mod readout;
+mod recording;
+mod scan;
 mod shots;
 mod split;
 mod stack;
 #[cfg(test)]
 mod tests;
+mod timing;
 
 pub(crate) use assembler::Assembler;
-pub(crate) use header::{CalibrationMode, Encoding, Header, Space, Trajectory};
+pub(crate) use header::{CalibrationMode, Encoding, Header, Ramps, SIEMENS_TICK, Space, Trajectory};
 pub(crate) use readout::{Counters, FRAME_AXES, Head, InMemory, Payload, Placement, Readout, Role};
+pub(crate) use recording::{Recording, in_file};
 pub(crate) use split::Split;

@@ -33,6 +33,8 @@ pub(crate) struct Head {
     pub trajectory_dimensions: usize,
     /// In seconds; 0 if it is unknown.
     pub dwell_time: f64,
+    /// In the ticks of the scanner's clock.
+    pub time_stamp: u32,
     pub placement: Placement,
 }
 
@@ -40,6 +42,10 @@ impl Head {
     /// The samples that are not discarded.
     pub(crate) fn kept(&self) -> Range<usize> {
         self.discard[0]..self.samples.saturating_sub(self.discard[1])
+    }
+
+    pub(super) fn known_dwell_time(&self) -> Option<f64> {
+        Some(self.dwell_time).filter(|seconds| seconds.is_finite() && *seconds > 0.0)
     }
 
     pub(crate) fn slice(&self) -> u16 {
@@ -54,8 +60,16 @@ pub(crate) enum Role {
     Calibration,
     CalibrationAndImage,
     Noise,
+    /// A line with no phase encoding, by which EPI measures its ghost. It is not part of k-space.
+    PhaseCorrection,
     /// A navigator, a dummy scan or anything else that is not part of k-space.
     Other,
+}
+
+impl Role {
+    pub(crate) fn is_kspace(self) -> bool {
+        matches!(self, Self::Image | Self::Calibration | Self::CalibrationAndImage)
+    }
 }
 
 /// Where a readout belongs. The order is that of the assembled array.
@@ -102,12 +116,27 @@ impl Payload for InMemory {
     }
 
     fn read_trajectory(&self, target: &mut [f32]) -> Result<()> {
-        target.copy_from_slice(&self.trajectory);
+        target.copy_from_slice(&self.trajectory[..target.len()]);
         Ok(())
     }
 }
 
 impl<P: Payload> Readout<P> {
+    /// The readout with its values at hand.
+    pub(crate) fn loaded(&self, conjugate: bool) -> Result<Readout<InMemory>> {
+        let head = self.head.clone();
+        let mut samples = vec![Complex32::ZERO; head.coils * head.samples];
+        self.payload.read_samples(&mut samples)?;
+        if conjugate {
+            conjugate_all(&mut samples);
+        }
+        // Reading nothing fails if the trajectory is missing, before room is made for what the head promises.
+        self.payload.read_trajectory(&mut [])?;
+        let mut trajectory = vec![0.0; head.trajectory_dimensions * head.samples];
+        self.payload.read_trajectory(&mut trajectory)?;
+        Ok(Readout { head, payload: InMemory { samples, trajectory } })
+    }
+
     /// Reads the samples into `scratch`, and yields those of each coil that are kept.
     pub(super) fn coils<'s>(
         &self,
@@ -117,9 +146,13 @@ impl<P: Payload> Readout<P> {
         scratch.resize(self.head.coils * self.head.samples, Complex32::ZERO);
         self.payload.read_samples(scratch)?;
         if conjugate {
-            scratch.iter_mut().for_each(|sample| sample.im = -sample.im);
+            conjugate_all(scratch);
         }
         let kept = self.head.kept();
         Ok(scratch.chunks_mut(self.head.samples).map(move |coil| &mut coil[kept.clone()]))
     }
+}
+
+pub(super) fn conjugate_all(samples: &mut [Complex32]) {
+    samples.iter_mut().for_each(|sample| sample.im = -sample.im);
 }

@@ -5,8 +5,8 @@ use std::array::from_fn;
 use num_complex::Complex32;
 use rayon::prelude::*;
 
-use super::assembler::Scan;
 use super::frames::where_it_varies;
+use super::scan::Scan;
 use super::{Payload, Readout};
 use crate::{Acquisition, Axis, Data, ElementType, Error, Result, Shape};
 

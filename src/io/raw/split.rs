@@ -4,6 +4,7 @@ use std::array::from_fn;
 
 use num_complex::Complex32;
 
+use super::readout::conjugate_all;
 use super::{
     CalibrationMode, Counters, Encoding, FRAME_AXES, Head, Header, InMemory, Placement, Readout, Role,
 };
@@ -78,13 +79,25 @@ impl<'a> Split<'a> {
                 Trajectory::Other("other".into())
             },
             calibration: if is_separate { CalibrationMode::Separate } else { CalibrationMode::Unstated },
-            simultaneous_slices: false,
+            ..Encoding::default()
         };
-        Header { vendor: "clarmor".into(), encodings: vec![encoding] }
+        let study = self.data.meta().study.as_deref().cloned().unwrap_or_default();
+        let vendor = if study.system.vendor.is_empty() { "clarmor" } else { &study.system.vendor }.to_owned();
+        let frame_time = self.data.meta().frame_time;
+        Header { vendor, encodings: vec![encoding], study, frame_time, ..Header::default() }
     }
 
     /// Hands over the noise, the calibration and then the measured lines, frame by frame.
+    ///
+    /// They have the Fourier sign of the header's vendor, which is what any reader will assume.
     pub(crate) fn readouts(&self, mut emit: impl FnMut(Readout<InMemory>) -> Result<()>) -> Result<()> {
+        let conjugate = self.header().is_siemens();
+        let mut emit = |mut readout: Readout<InMemory>| {
+            if conjugate {
+                conjugate_all(&mut readout.payload.samples);
+            }
+            emit(readout)
+        };
         if let Some(noise) = self.data.part(part::NOISE) {
             let noise = Lines::new(noise, Axis::Sample)?;
             let (coils, total) = (noise.coils(), noise.len());

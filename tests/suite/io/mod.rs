@@ -8,6 +8,7 @@ mod mrd;
 mod nifti;
 mod outputs;
 mod picture;
+mod twix;
 
 use std::fs;
 use std::path::{Path, PathBuf};

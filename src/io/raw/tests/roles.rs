@@ -5,7 +5,7 @@ use crate::io::FourierSign;
 
 #[test]
 fn other_readouts_never_enter_kspace() {
-    let others = [Role::Other, Role::Noise].map(|role| {
+    let others = [Role::Other, Role::PhaseCorrection, Role::Noise].map(|role| {
         with(vec![line(2, 30, 1e6)], |head| (head.role, head.coils, head.samples) = (role, 3, 10))
     });
     let data = assemble(encoding([4, 4, 1]), others.into_iter().flatten().chain(lines(4, 4))).unwrap();
@@ -23,7 +23,8 @@ fn noise_is_kept_unscaled_and_conjugated_with_the_data() {
     ] {
         let noise = with(lines(2, 2), |head| (head.role, head.dwell_time) = (Role::Noise, 5e-6));
         let readouts = with(lines(2, 2), |head| head.dwell_time = 1e-5).into_iter().chain(noise);
-        let header = Header { vendor: vendor.into(), encodings: vec![encoding([2, 2, 1])] };
+        let header =
+            Header { vendor: vendor.into(), encodings: vec![encoding([2, 2, 1])], ..Header::default() };
         let data = assemble_from(header, &LoadOptions::new().fourier_sign(sign), readouts).unwrap();
         let (noise, acquisition) =
             (data.part(part::NOISE).unwrap(), data.meta().acquisition.as_ref().unwrap());
@@ -89,7 +90,6 @@ fn frames_stay_apart_in_any_order() {
 fn scans_that_would_come_out_wrong_are_refused_by_name() {
     let plain = || encoding([4, 4, 1]);
     let radial = Trajectory::Other("radial".into());
-    assert_refused(assemble(Encoding { trajectory: Trajectory::EchoPlanar, ..plain() }, lines(4, 4)), "EPI");
     assert_refused(
         assemble(Encoding { trajectory: radial, ..plain() }, lines(4, 4)),
         "`radial`, but it is not stored",
@@ -98,6 +98,7 @@ fn scans_that_would_come_out_wrong_are_refused_by_name() {
     let changed = |change: fn(&mut Head)| assemble(plain(), with(lines(4, 4), change));
     assert_refused(changed(|head| head.encoding = head.counters.line.into()), "several encodings");
     assert_refused(changed(|head| head.coils += usize::from(head.counters.line)), "1 coils and others 2");
+    assert_refused(changed(|head| head.counters.line = 0), "all 4 readouts are counted as line 0");
     assert_refused(changed(|head| head.role = Role::Noise), "noise, but no k-space");
     assert_refused(changed(|head| head.discard = [2, 2]), "a readout is empty");
 }

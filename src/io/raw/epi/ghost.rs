@@ -1,0 +1,122 @@
+//! The Nyquist ghost.
+//!
+//! Gradient delays and eddy currents leave a phase φ(x) = a + b·x between the profiles of forward and reversed lines.
+//! It is fitted to lines that have no phase encoding, and half of it is taken from either kind. Each coil gets its own
+//! fit: φ also varies along y, and a coil sees only a part of the object.
+
+use std::sync::Arc;
+
+use num_complex::Complex32;
+use rustfft::{Fft, FftPlanner};
+
+/// The way between a line of k-space and its profile along x, which is left in the FFT's order.
+pub(super) struct Profiles {
+    to_profile: Arc<dyn Fft<f32>>,
+    to_line: Arc<dyn Fft<f32>>,
+    len: usize,
+}
+
+impl Profiles {
+    pub(super) fn new(len: usize) -> Self {
+        let mut planner = FftPlanner::new();
+        Self { to_profile: planner.plan_fft_inverse(len), to_line: planner.plan_fft_forward(len), len }
+    }
+
+    /// The lowest x. It lies at the index `len - len / 2`.
+    fn start(&self) -> f32 {
+        -((self.len / 2) as f32)
+    }
+
+    fn turn_round(&self, lines: &mut [Complex32]) {
+        lines.chunks_mut(self.len).for_each(<[_]>::reverse);
+    }
+}
+
+/// φ of each coil.
+#[derive(Default)]
+pub(super) struct Ghost(Vec<Phase>);
+
+/// In radians, and radians per voxel.
+#[derive(Clone, Copy)]
+struct Phase {
+    offset: f32,
+    slope: f32,
+}
+
+impl Ghost {
+    /// From a forward and a reversed line through the centre of k-space, each in the order of time.
+    pub(super) fn between([mut forward, mut reversed]: [Vec<Complex32>; 2], profiles: &Profiles) -> Self {
+        profiles.turn_round(&mut reversed);
+        profiles.to_profile.process(&mut forward);
+        profiles.to_profile.process(&mut reversed);
+        // The fit takes fourth powers, for which the units of a scanner can be too small or too large.
+        let scale = forward.iter().map(|value| value.l1_norm()).fold(f32::MIN_POSITIVE, f32::max);
+        let pairs = forward.iter().zip(&reversed);
+        let mut products = Vec::from_iter(pairs.map(|(one, other)| (one / scale) * (other / scale).conj()));
+        let mut total = vec![Complex32::ZERO; profiles.len];
+        for coil in products.chunks_mut(profiles.len) {
+            coil.rotate_right(profiles.len / 2);
+            total.iter_mut().zip(coil.iter()).for_each(|(sum, product)| *sum += product);
+        }
+        let start = profiles.start();
+        let common = Phase::roughly(&total, start).refined(&total, start);
+        Self(products.chunks(profiles.len).map(|coil| common.refined(coil, start)).collect())
+    }
+
+    /// Corrects all coils of one line, which is in the order of time.
+    pub(super) fn remove(&self, reversed: bool, line: &mut [Complex32], profiles: &Profiles) {
+        if reversed {
+            profiles.turn_round(line);
+        }
+        profiles.to_profile.process(line);
+        let share = if reversed { 0.5 } else { -0.5 };
+        for (profile, phase) in line.chunks_mut(profiles.len).zip(&self.0) {
+            let (right, left) = profile.split_at_mut(profiles.len - profiles.len / 2);
+            let mut factor = Complex32::cis(share * phase.at(profiles.start())) / profiles.len as f32;
+            let step = Complex32::cis(share * phase.slope);
+            for value in left.iter_mut().chain(right) {
+                *value *= factor;
+                factor *= step;
+            }
+        }
+        profiles.to_line.process(line);
+        if reversed {
+            profiles.turn_round(line);
+        }
+    }
+}
+
+/// The methods fit the phase of `values`, which lie at x = `start`, `start` + 1 and so on.
+impl Phase {
+    fn at(self, x: f32) -> f32 {
+        self.offset + self.slope * x
+    }
+
+    /// The slope from neighbours, so that nothing has to be unwrapped (Ahn and Cho's method).
+    fn roughly(values: &[Complex32], start: f32) -> Self {
+        let slope = values.array_windows().map(|[one, next]| next * one.conj()).sum::<Complex32>().arg();
+        let ramp = Self { offset: 0.0, slope };
+        Self { offset: ramp.residuals(values, start).map(|(_, rest)| rest).sum::<Complex32>().arg(), slope }
+    }
+
+    /// Least squares on the phase that remains, weighted by magnitude. With no signal, nothing changes.
+    fn refined(self, values: &[Complex32], start: f32) -> Self {
+        let points = Vec::from_iter(self.residuals(values, start).map(|(x, rest)| (x, rest.to_polar())));
+        let total: f32 = points.iter().map(|&(_, (weight, _))| weight).sum();
+        let mean = |of: &dyn Fn(f32, f32) -> f32| {
+            points.iter().map(|&(x, (weight, phase))| weight * of(x, phase)).sum::<f32>() / total
+        };
+        let (centre, phase) = (mean(&|x, _| x), mean(&|_, phase| phase));
+        // The 1 keeps a profile of a single voxel from giving a slope.
+        let slope = mean(&|x, phase| (x - centre) * phase) / (1.0 + mean(&|x, _| (x - centre).powi(2)));
+        let refined = Self { offset: self.offset + phase - slope * centre, slope: self.slope + slope };
+        if refined.offset.is_finite() { refined } else { self }
+    }
+
+    fn residuals(self, values: &[Complex32], start: f32) -> impl Iterator<Item = (f32, Complex32)> {
+        values.iter().enumerate().map(move |(index, value)| {
+            let x = start + index as f32;
+            (x, value * Complex32::cis(-self.at(x)))
+        })
+    }
+}

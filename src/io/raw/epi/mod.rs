@@ -1,0 +1,225 @@
+//! Echo-planar readouts become Cartesian lines.
+//!
+//! Each is first resampled from its gradient's ramps to even steps of k. Then the phase between forward and reversed
+//! lines, which makes the Nyquist ghost, is removed. Both happen as a line is read, so k-space is still held once.
+
+mod ghost;
+mod ramps;
+
+use std::collections::HashMap;
+
+use num_complex::Complex32;
+use rayon::prelude::*;
+
+use super::readout::conjugate_all;
+use super::scan::Scan;
+use super::{Head, Header, Payload, Readout, Role};
+use crate::{Error, Result};
+use ghost::{Ghost, Profiles};
+use ramps::Regridder;
+
+/// A shot's ghost is measured by its last three phase-correction lines. The middle one runs against the others, whose
+/// mean has its echo time, so that off-resonance cancels.
+const LINES_PER_SHOT: usize = 3;
+
+/// Whether there are phase-correction lines in both directions.
+pub(super) fn has_ghost_lines<P>(readouts: &[Readout<P>]) -> bool {
+    let heads = readouts.iter().map(|readout| &readout.head);
+    run_both_ways(heads.filter(|head| head.role == Role::PhaseCorrection))
+}
+
+/// Whether the lines of one image run in both directions. Those of a bipolar multi-echo scan do not.
+pub(super) fn alternates<P>(scan: &Scan<P>) -> bool {
+    let mut frames = scan.image.chunk_by(|one, next| one.head.counters.frame == next.head.counters.frame);
+    frames.any(|frame| run_both_ways(frame.iter().map(|readout| &readout.head)))
+}
+
+fn run_both_ways<'a>(heads: impl Iterator<Item = &'a Head> + Clone) -> bool {
+    [false, true].into_iter().all(|reversed| heads.clone().any(|head| head.reversed == reversed))
+}
+
+/// What corrects the lines of one scan.
+pub(super) struct Correction<'a, P> {
+    /// Each line of k-space, and for an echo-planar one the index of its shot.
+    lines: Vec<(&'a Readout<P>, Option<usize>)>,
+    conjugate: bool,
+    regridder: Option<Regridder>,
+    profiles: Profiles,
+    /// One for each shot, or none if all lines run one way.
+    ghosts: Vec<Ghost>,
+}
+
+/// A line that is corrected as it is read.
+pub(super) struct Corrected<'a, P> {
+    correction: &'a Correction<'a, P>,
+    raw: &'a Readout<P>,
+    shot: Option<usize>,
+}
+
+impl<'a, P: Payload> Correction<'a, P> {
+    /// `readouts` are those of `scan` and the phase-correction lines, as they were measured.
+    pub(super) fn new(header: &Header, scan: &Scan<P>, readouts: &'a [Readout<P>]) -> Result<Self> {
+        if scan.image.iter().any(|readout| readout.head.counters.partition != 0) {
+            return Err(Error::unsupported("the scan is 3-D EPI, and clarmor reconstructs only 2-D EPI"));
+        }
+        let (first, alternates) = (&scan.image[0].head, alternates(scan));
+        let Shots { mut lines, ghost_lines } = Shots::of(readouts);
+        require_single_shots(&lines, alternates)?;
+        // A calibration scan that is no EPI is a plain gradient echo, with neither ramps nor ghost.
+        let runs_forwards = scan.calibration.iter().all(|readout| !readout.head.reversed);
+        if alternates && runs_forwards && !scan.calibration.is_empty() {
+            let plain = lines.iter_mut().filter(|(readout, _)| readout.head.role == Role::Calibration);
+            plain.for_each(|(_, shot)| *shot = None);
+        }
+        let mut is_used = vec![false; ghost_lines.len()];
+        for (readout, shot) in &lines {
+            if let Some(shot) = *shot {
+                require_alike(&readout.head, first)?;
+                is_used[shot] = true;
+            }
+        }
+
+        let mut correction = Self {
+            lines,
+            conjugate: scan.conjugate,
+            regridder: Regridder::new(header, scan.encoding, first)?,
+            profiles: Profiles::new(first.samples),
+            ghosts: Vec::new(),
+        };
+        if alternates {
+            let measure = |(lines, is_used): (&Vec<&Readout<P>>, bool)| {
+                if is_used { correction.measure(lines, first) } else { Ok(Ghost::default()) }
+            };
+            correction.ghosts = ghost_lines.par_iter().zip(is_used).map(measure).collect::<Result<_>>()?;
+        }
+        Ok(correction)
+    }
+
+    /// The lines of k-space, conjugated if they need it.
+    pub(super) fn lines(&'a self) -> Vec<Readout<Corrected<'a, P>>> {
+        let line = |&(raw, shot): &(&'a Readout<P>, Option<usize>)| {
+            let mut head = raw.head.clone();
+            if let Some(regridder) = self.regridder.as_ref().filter(|_| shot.is_some()) {
+                head.centre_sample = regridder.nearest(head.centre_sample);
+            }
+            Readout { head, payload: Corrected { correction: self, raw, shot } }
+        };
+        self.lines.iter().map(line).collect()
+    }
+
+    fn measure(&self, lines: &[&Readout<P>], like: &Head) -> Result<Ghost> {
+        let lines = &lines[lines.len().saturating_sub(LINES_PER_SHOT)..];
+        if !run_both_ways(lines.iter().map(|line| &line.head)) {
+            return Err(Error::unsupported(
+                "the scan is EPI, but lacks the phase-correction lines in both directions that remove its ghost",
+            ));
+        }
+        let mut sums = [0; 2].map(|_| vec![Complex32::ZERO; like.coils * like.samples]);
+        let mut samples = sums[0].clone();
+        for line in lines {
+            require_alike(&line.head, like)?;
+            self.read(line, true, &mut samples)?;
+            let sum = &mut sums[usize::from(line.head.reversed)];
+            sum.iter_mut().zip(&samples).for_each(|(sum, sample)| *sum += sample);
+        }
+        Ok(Ghost::between(sums, &self.profiles))
+    }
+
+    /// Reads a line, in the order of time and with clarmor's Fourier sign.
+    fn read(&self, raw: &Readout<P>, is_echo_planar: bool, target: &mut [Complex32]) -> Result<()> {
+        raw.payload.read_samples(target)?;
+        if self.conjugate {
+            conjugate_all(target);
+        }
+        if is_echo_planar {
+            // Resampling would spread whatever the discarded samples hold.
+            for coil in target.chunks_mut(raw.head.samples) {
+                coil[..raw.head.kept().start].fill(Complex32::ZERO);
+                coil[raw.head.kept().end..].fill(Complex32::ZERO);
+            }
+            self.regridder.iter().for_each(|regridder| regridder.apply(&raw.head, target));
+        }
+        Ok(())
+    }
+}
+
+impl<P: Payload> Payload for Corrected<'_, P> {
+    fn read_samples(&self, target: &mut [Complex32]) -> Result<()> {
+        self.correction.read(self.raw, self.shot.is_some(), target)?;
+        if let Some(ghost) = self.shot.and_then(|shot| self.correction.ghosts.get(shot)) {
+            ghost.remove(self.raw.head.reversed, target, &self.correction.profiles);
+        }
+        Ok(())
+    }
+
+    fn read_trajectory(&self, target: &mut [f32]) -> Result<()> {
+        self.raw.payload.read_trajectory(target)
+    }
+}
+
+/// Counters do not tie a line to its phase-correction lines, since Siemens counts those as averages and segments.
+/// Time does: a shot is a run of them, and the lines of their slice up to its next run.
+struct Shots<'a, P> {
+    lines: Vec<(&'a Readout<P>, Option<usize>)>,
+    ghost_lines: Vec<Vec<&'a Readout<P>>>,
+}
+
+impl<'a, P> Shots<'a, P> {
+    fn of(readouts: &'a [Readout<P>]) -> Self {
+        let (mut lines, mut ghost_lines) = (Vec::new(), Vec::<Vec<_>>::new());
+        // The latest shot of each slice, and whether it has lines of k-space yet.
+        let mut latest = HashMap::new();
+        for readout in readouts {
+            let shot = latest.entry(readout.head.slice()).or_insert_with(|| {
+                ghost_lines.push(Vec::new());
+                (ghost_lines.len() - 1, false)
+            });
+            if readout.head.role.is_kspace() {
+                shot.1 = true;
+                lines.push((readout, Some(shot.0)));
+                continue;
+            }
+            // Where they follow the slice's first lines, they still serve those.
+            if shot.1 && !ghost_lines[shot.0].is_empty() {
+                *shot = (ghost_lines.len(), false);
+                ghost_lines.push(Vec::new());
+            }
+            ghost_lines[shot.0].push(readout);
+        }
+        Self { lines, ghost_lines }
+    }
+}
+
+/// Motion between shots gives each its own phase, which phase-correction lines cannot measure.
+fn require_single_shots<P>(lines: &[(&Readout<P>, Option<usize>)], alternates: bool) -> Result<()> {
+    let image = lines.iter().filter(|(readout, _)| readout.head.role != Role::Calibration);
+    let mut image = Vec::from_iter(image.map(|(readout, shot)| (&readout.head, shot)));
+    let place = |head: &Head| (head.counters.frame, head.counters.average);
+    image.sort_by_key(|(head, _)| (place(head), head.counters.line));
+    let mut is_averaged = false;
+    for [(one, shot), (next, next_shot)] in image.array_windows() {
+        let continues = shot == next_shot
+            && one.counters.line != next.counters.line
+            && (one.reversed != next.reversed || !alternates);
+        if place(one) == place(next) && !continues {
+            return Err(Error::unsupported(
+                "the scan is segmented EPI, and clarmor reconstructs only single-shot EPI",
+            ));
+        }
+        is_averaged |= one.counters.frame == next.counters.frame && place(one) != place(next);
+    }
+    if is_averaged {
+        log::warn!("averaging shots of EPI with their phase; with diffusion weighting, signal may cancel");
+    }
+    Ok(())
+}
+
+fn require_alike(head: &Head, like: &Head) -> Result<()> {
+    if (head.coils, head.samples) == (like.coils, like.samples) {
+        return Ok(());
+    }
+    Err(Error::unsupported(format!(
+        "some lines of the EPI scan have {} coils of {} samples, and others {} of {}",
+        like.coils, like.samples, head.coils, head.samples
+    )))
+}

@@ -1,0 +1,40 @@
+//! The time between the frames of a series.
+
+use std::collections::BTreeMap;
+
+use super::scan::Scan;
+use super::{FRAME_AXES, Header, SIEMENS_TICK};
+use crate::Axis;
+
+/// In seconds: between cardiac phases, or else between repetitions.
+///
+/// MRD leaves the unit of time stamps open, so only those of Siemens scanners are used.
+pub(super) fn frame_time<P>(header: &Header, scan: &Scan<P>) -> Option<f64> {
+    let shape = scan.frames.shape();
+    let axis = [Axis::CardiacPhase, Axis::Repetition].into_iter().find(|&axis| shape.size(axis) > 1)?;
+    if header.frame_time.is_some() || !header.is_siemens() {
+        return header.frame_time;
+    }
+    let counter = FRAME_AXES.iter().position(|&known| known == axis)?;
+    let first = scan.image[0].head.counters.frame;
+    let mut starts = BTreeMap::new();
+    for head in scan.image.iter().map(|readout| &readout.head) {
+        let frame = head.counters.frame;
+        if (0..frame.len()).all(|other| other == counter || frame[other] == first[other]) {
+            let start = starts.entry(frame[counter]).or_insert(head.time_stamp);
+            *start = head.time_stamp.min(*start);
+        }
+    }
+    let starts = Vec::from_iter(starts.into_values().map(f64::from));
+    usual_step(&starts).map(|ticks| ticks * SIEMENS_TICK)
+}
+
+/// The mean of the steps near the median one, if they are the majority. A mean resolves less than a tick, and the
+/// median passes over a pause, or a last phase that only a long heartbeat reached.
+fn usual_step(times: &[f64]) -> Option<f64> {
+    let mut steps = Vec::from_iter(times.array_windows().map(|[one, next]| next - one));
+    steps.sort_by(f64::total_cmp);
+    let median = *steps.get(steps.len() / 2).filter(|&&step| step > 0.0)?;
+    let usual = Vec::from_iter(steps.iter().filter(|&step| (step - median).abs() <= 1.0 + 0.1 * median));
+    (2 * usual.len() > steps.len()).then(|| usual.iter().copied().sum::<f64>() / usual.len() as f64)
+}

@@ -1,0 +1,55 @@
+//! Raw data becomes MRD readout by readout, which keeps what assembled k-space cannot hold.
+
+use std::path::Path;
+
+use super::format::{Format, Input};
+use super::raw::{Payload, Recording, in_file};
+use super::source::Source;
+use super::staging::Staging;
+use super::{LoadOptions, mrd, twix};
+use crate::Result;
+
+/// Converts the file, if `input` holds readouts and `output` names MRD, and says whether it did.
+///
+/// Averages, embedded calibration, each slice's own place and the uncorrected lines of EPI all stay as they were
+/// measured, and only a batch of samples is in memory at a time.
+pub(crate) fn transcode(input: &Path, output: &Path, options: &LoadOptions, anonymize: bool) -> Result<bool> {
+    let Input { path, format, variable } = Input::find(input)?;
+    if Format::of_output(output)? != Format::Mrd || ![Format::Twix, Format::Mrd].contains(&format) {
+        return Ok(false);
+    }
+    let (source, name) = (Source::open(&path)?, variable.as_deref());
+    let target = Target { input: &path, output, options, anonymize };
+    if format == Format::Twix {
+        target.write(twix::recording(&source, name)?)?;
+    } else if let Some(recording) = mrd::recording(&source, name)? {
+        target.write(recording)?;
+    } else {
+        return Ok(false);
+    }
+    Ok(true)
+}
+
+struct Target<'a> {
+    input: &'a Path,
+    output: &'a Path,
+    options: &'a LoadOptions,
+    anonymize: bool,
+}
+
+impl Target<'_> {
+    fn write(&self, mut recording: Recording<impl Payload>) -> Result<()> {
+        let header = &mut recording.header;
+        // The new header could not say so, and its slices would pass for single ones.
+        let single = header.encodings.iter().try_for_each(|encoding| encoding.require_single_slices());
+        single.map_err(|error| in_file(error, self.input))?;
+        if self.anonymize {
+            header.study = header.study.anonymized();
+        }
+        // Whoever reads the output takes its sign from the vendor.
+        let conjugate = header.has_positive_sign(self.options.fourier_sign) != header.is_siemens();
+        let mut staging = Staging::default();
+        mrd::write_recording(&recording, conjugate, self.output, &mut staging)?;
+        staging.commit()
+    }
+}

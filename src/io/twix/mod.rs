@@ -1,0 +1,70 @@
+//! Siemens raw data ("twix") of the software lines VD, VE and XA.
+//!
+//! A file starts with a directory of measurements: adjustments first, and the scan itself last. Each has a protocol as
+//! text, and then its readouts.
+
+mod directory;
+mod header;
+mod protocol;
+mod readouts;
+mod study;
+
+use std::path::Path;
+
+use super::LoadOptions;
+use super::raw::{Recording, Role};
+use super::source::Source;
+use crate::{Data, Result};
+use directory::{Directory, Measurement};
+use protocol::Protocol;
+use readouts::{Block, OnDisk, Readouts};
+
+/// With fewer noise samples for each coil, a covariance is a poor estimate.
+const NOISE_SAMPLES_PER_COIL: usize = 32;
+
+/// Reads the measurement that `name` picks by its number or its protocol, or else the last.
+pub(super) fn read(path: &Path, name: Option<&str>, options: &LoadOptions) -> Result<Data> {
+    recording(&Source::open(path)?, name)?.assemble(path, options)
+}
+
+pub(super) fn recording<'a>(source: &'a Source, name: Option<&str>) -> Result<Recording<OnDisk<'a>>> {
+    let directory = Directory::read(source)?;
+    let (measurement, earlier) = directory.pick(source.path(), name)?;
+    let (protocol, blocks) = contents(source, measurement)?;
+    let header = header::parse(&protocol, &blocks, source.path())?;
+    let mut readouts = Readouts::new(source, &protocol).of(&blocks);
+
+    let first = blocks.iter().find(|block| block.role().is_kspace());
+    let own_noise: usize = noise(&blocks).map(Block::samples).sum();
+    if let Some(first) = first.filter(|first| own_noise < NOISE_SAMPLES_PER_COIL * first.coils()) {
+        let channels = first.channels(source)?;
+        for measurement in earlier.iter().rev() {
+            let (protocol, blocks) = contents(source, measurement)?;
+            let mut alike = Vec::new();
+            // An adjustment also measures the noise of the body coil.
+            for block in noise(&blocks) {
+                if block.coils() == channels.len() && block.channels(source)? == channels {
+                    alike.push(block.clone());
+                }
+            }
+            if alike.iter().map(Block::samples).sum::<usize>() > own_noise {
+                log::info!("taking the noise from measurement {measurement}");
+                readouts.retain(|readout| readout.head.role != Role::Noise);
+                readouts.splice(..0, Readouts::new(source, &protocol).of(&alike));
+                break;
+            } else if own_noise == 0 && noise(&blocks).next().is_some() {
+                log::warn!("ignoring the noise of measurement {measurement}, which is of other coils");
+            }
+        }
+    }
+    Ok(Recording::new(header, readouts))
+}
+
+fn contents(source: &Source, measurement: &Measurement) -> Result<(Protocol, Vec<Block>)> {
+    let (protocol, len) = Protocol::read(source, measurement.bytes.start)?;
+    Ok((protocol, readouts::blocks(source, measurement.bytes.start + len..measurement.bytes.end)?))
+}
+
+fn noise(blocks: &[Block]) -> impl Iterator<Item = &Block> {
+    blocks.iter().filter(|block| block.role() == Role::Noise)
+}
