@@ -16,6 +16,7 @@ mod staging;
 mod status;
 mod traits;
 mod transfer;
+mod turns;
 mod watch;
 
 pub(crate) use buffer::{Buffer, WaitList};

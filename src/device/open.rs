@@ -138,6 +138,7 @@ impl OpenDevice {
     }
 
     pub(super) fn retire(&mut self) -> Result<()> {
+        self.forget_turns();
         self.watch.retire()
     }
 

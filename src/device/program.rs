@@ -9,7 +9,7 @@ use opencl3::program::Program;
 use serde::{Deserialize, Serialize};
 
 use super::status::While;
-use super::{Buffer, Command, Event, OpenDevice, Sampler, WaitList, opencl_error_name};
+use super::{Buffer, Command, Event, OpenDevice, Sampler, WaitList, opencl_error_name, turns};
 use crate::{Error, ErrorKind, Result};
 
 /// PoCL's macros put this before whatever is called like a built-in function, such as a parameter `step`.
@@ -45,6 +45,7 @@ pub(crate) enum Space {
 pub(crate) struct Binary {
     native: Program,
     pub(crate) signatures: Vec<Signature>,
+    takes_turns: bool,
 }
 
 impl Binary {
@@ -77,7 +78,7 @@ impl Binary {
         let mut signatures = signatures.during(format_args!("reading the kernels of {name}"))?;
         // Drivers list kernels in orders of their own; by name it is the same everywhere.
         signatures.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(Self { native, signatures })
+        Ok(Self { native, signatures, takes_turns: device.takes_turns() })
     }
 
     /// `bytes` are what [`Self::to_bytes`] gave for this device and driver, as a checksum has shown.
@@ -92,7 +93,7 @@ impl Binary {
         let native = unsafe { Program::create_from_binary(&device.context, &[id], &[bytes]) };
         let mut native = native.during("loading a cached program")?;
         native.build(&[id], options).during("linking a cached program")?;
-        Ok(Self { native, signatures })
+        Ok(Self { native, signatures, takes_turns: device.takes_turns() })
     }
 
     pub(crate) fn native(&self) -> &Program {
@@ -100,7 +101,9 @@ impl Binary {
     }
 
     pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
-        Ok(self.native.get_binaries().during("reading a program's binary")?.pop().unwrap_or_default())
+        let read = || self.native.get_binaries();
+        let binaries = if self.takes_turns { turns::alone(read) } else { read() };
+        Ok(binaries.during("reading a program's binary")?.pop().unwrap_or_default())
     }
 
     pub(crate) fn kernel(&self, device: &OpenDevice, signature: &Signature) -> Result<NativeKernel> {
@@ -256,22 +259,24 @@ impl Launch<'_> {
     ) -> Result<(Event, bool)> {
         let local = if local[0] == 0 { ptr::null() } else { local.as_ptr() };
         let (queue, kernel, waits) = (device.queue().get(), self.kernel.native.get(), &self.waits);
-        // SAFETY: all arguments are set and their buffers alive, and the sizes have three entries for a
-        // rank of at most three. That the kernel stays within its buffers is the promise of who loaded it.
-        let call = unsafe {
-            let (offset, global) = (offset.as_ptr(), global.as_ptr());
-            enqueue_nd_range_kernel(
-                queue,
-                kernel,
-                rank.min(3) as u32,
-                offset,
-                global,
-                local,
-                waits.count(),
-                waits.as_ptr(),
-            )
-        };
-        let event = device.enqueued(call, self.kernel.label.clone())?;
+        let event = device.in_turn(&self.kernel.label, *sizes, |device| {
+            let (rank, offset, global) = (rank.min(3) as u32, offset.as_ptr(), global.as_ptr());
+            // SAFETY: all arguments are set and their buffers alive, and the sizes have three entries for a
+            // rank of at most three. That the kernel stays within its buffers is the promise of who loaded it.
+            let call = unsafe {
+                enqueue_nd_range_kernel(
+                    queue,
+                    kernel,
+                    rank,
+                    offset,
+                    global,
+                    local,
+                    waits.count(),
+                    waits.as_ptr(),
+                )
+            };
+            device.enqueued(call, self.kernel.label.clone())
+        })?;
         Ok((event, self.kernel.launched.replace(*sizes) == Some(*sizes)))
     }
 }

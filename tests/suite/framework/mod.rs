@@ -11,6 +11,7 @@ mod ranges;
 mod raw;
 mod source;
 mod tasks;
+mod threads;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
