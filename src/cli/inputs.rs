@@ -2,8 +2,43 @@
 
 use std::path::Path;
 
-use crate::io::{self, Expect, LoadOptions};
+use clap::{Args, ValueEnum};
+
+use super::globals::Globals;
+use crate::io::{self, Expect, FourierSign, LoadOptions};
 use crate::{Axis, Data, ErrorKind, Result, Shape, part};
+
+/// The flags of a command that takes any file.
+#[derive(Args)]
+pub(super) struct AnyInput {
+    /// What the file holds, which settles the axes of a bare array; by default k-space if that is evident
+    #[arg(long = "as", value_name = "KIND")]
+    pub kind: Option<Kind>,
+    /// The sign in exp(±2πi k·x) of the file's k-space; auto is positive for Siemens
+    #[arg(long, default_value = "auto", value_name = "auto|negative|positive")]
+    fourier_sign: FourierSign,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum Kind {
+    Image,
+    Kspace,
+    NonCartesian,
+}
+
+impl AnyInput {
+    pub(super) fn options(&self, globals: &Globals) -> LoadOptions {
+        let options = globals.load_options().fourier_sign(self.fourier_sign);
+        match self.kind {
+            // Only k-space has a Fourier sign.
+            None if self.fourier_sign != FourierSign::Auto => options.expect(Expect::KSpace),
+            None => options.detect_kspace(),
+            Some(Kind::Image) => options,
+            Some(Kind::Kspace) => options.expect(Expect::KSpace),
+            Some(Kind::NonCartesian) => options.expect(Expect::NonCartesianKSpace),
+        }
+    }
+}
 
 /// Reads each file by the name of its role. `maps` and `trajectory` are read as `recon` reads them; for any other,
 /// the axes in `options` hold if it has the first file's format and they fit.

@@ -3,9 +3,11 @@
 mod batch;
 mod compare;
 mod console;
+mod convert;
 mod devices;
 mod failure;
 mod globals;
+mod info;
 mod inputs;
 mod journal;
 mod phantom;
@@ -44,6 +46,8 @@ enum Command {
     View(view::View),
     Run(run::Run),
     Processes(processes::Processes),
+    Info(info::Info),
+    Convert(convert::Convert),
     Compare(compare::Compare),
     Phantom(phantom::Phantom),
     Devices(devices::Devices),
@@ -57,6 +61,8 @@ impl Command {
             Self::View(command) => command.run(globals),
             Self::Run(command) => command.run(globals, &globals.registry(registry)?),
             Self::Processes(command) => command.run(&globals.registry(registry)?),
+            Self::Info(command) => command.run(globals),
+            Self::Convert(command) => command.run(globals),
             Self::Compare(command) => command.run(globals),
             Self::Phantom(command) => command.run(),
             Self::Devices(command) => command.run(globals),

@@ -195,6 +195,11 @@ impl Data {
         Ok(Self { desc: self.desc.with_element(T::TYPE), memory, ..self })
     }
 
+    /// Like [`converted`](Self::converted), for a type that is known only at run time.
+    pub(crate) fn converted_to(self, element: ElementType) -> Result<Self> {
+        element.converter()(self)
+    }
+
     /// The same data with the main array's axes in the standard layout (see [`Axis`]).
     pub fn into_standard_layout(self) -> Result<Self> {
         let standard = self.shape().standard();

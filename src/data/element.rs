@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use num_complex::{Complex32, Complex64};
 
-use crate::{Error, Result};
+use crate::{Data, Error, Result};
 
 /// A Rust type that arrays can hold: the integers, `f32`, `f64` and the two complex types.
 pub trait Element: sealed::Sealed + bytemuck::Pod + fmt::Debug + PartialEq + Send + Sync {
@@ -47,6 +47,11 @@ macro_rules! elements {
 
             fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name,)* }
+            }
+
+            /// [`Data::converted`] to this type.
+            pub(super) fn converter(self) -> fn(Data) -> Result<Data> {
+                match self { $(Self::$variant => Data::converted::<$rust>,)* }
             }
 
             /// Converts the elements in `bytes`, which are of this type, into `target`.

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use num_complex::Complex32;
 
-use super::plausible::contradicts_cartesian;
+use super::plausible::{contradicts_cartesian, looks_like_kspace};
 use super::source::tuple;
-use super::{Expect, FourierSign, LoadOptions, evident};
-use crate::{Axis, Data, ElementType, Error, Result, Shape};
+use super::{Expect, FourierSign, LoadOptions, evident, limits};
+use crate::{Axis, Data, ElementType, Error, Meta, Result, Shape};
 
 /// How the list of sizes that a user sees relates to memory and to custom.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,10 +38,45 @@ impl BareArray {
         Self { axes: Some(axes), ..self }
     }
 
+    pub(super) fn with_meta(self, meta: Meta) -> Self {
+        Self { values: self.values.with_meta(meta), ..self }
+    }
+
+    fn evidence<'a>(&'a self, options: &'a LoadOptions) -> evident::Evidence<'a> {
+        evident::Evidence {
+            sizes: &self.sizes,
+            x_is_last: self.listing != Listing::Matlab,
+            is_complex: self.values.element().is_complex(),
+            own: self.axes.as_deref(),
+            given: options.axes.as_deref(),
+        }
+    }
+
+    /// Axes in the order of the sizes, as a shape of the values.
+    fn shape(&self, mut dims: Vec<(Axis, usize)>) -> Result<Shape> {
+        if self.listing != Listing::NumPy {
+            dims.reverse();
+        }
+        Shape::new(dims)
+    }
+
+    /// Whether both the sizes and the values of an array with no names are those of Cartesian k-space with coils.
+    fn is_evidently_kspace(&self, options: &LoadOptions) -> bool {
+        let dims = self.evidence(options).read_as(&Expect::KSpace).ok();
+        let shape = dims.and_then(|dims| self.shape(dims).ok());
+        shape.is_some_and(|shape| shape.size(Axis::Coil) > 1 && looks_like_kspace(&self.values, &shape))
+    }
+
     /// Names the axes by the user's word, the format's or the evidence, in that order.
     pub(super) fn into_data(mut self, path: &Path, options: &LoadOptions) -> Result<Data> {
         let found = format!("{} has shape {}", path.display(), tuple(&self.sizes));
-        let mut dims = match (&options.axes, &self.axes) {
+        let is_inferred = options.axes.is_none() && self.axes.is_none();
+        let is_open = is_inferred
+            && options.detects_kspace
+            && options.expect == Expect::Image
+            && self.values.element().is_complex();
+        let is_detected = is_open && self.is_evidently_kspace(options);
+        let dims = match (&options.axes, &self.axes) {
             (Some(given), _) if !options.expect.is_companion() => evident::paired(given, &self.sizes)
                 .ok_or_else(|| {
                     Error::shape(format!(
@@ -54,18 +89,15 @@ impl BareArray {
                 own.iter().copied().zip(self.sizes.iter().copied()).collect()
             }
             _ => {
-                let array = evident::Evidence {
-                    sizes: &self.sizes,
-                    x_is_last: self.listing != Listing::Matlab,
-                    is_complex: self.values.element().is_complex(),
-                    own: self.axes.as_deref(),
-                    given: options.axes.as_deref(),
-                };
-                let dims =
-                    array.read_as(&options.expect).map_err(|why| Error::shape(format!("{found} {why}")))?;
+                let expect = if is_detected { &Expect::KSpace } else { &options.expect };
+                let dims = self.evidence(options).read_as(expect);
+                let dims = dims.map_err(|why| Error::shape(format!("{found} {why}")))?;
                 if self.axes.is_none() {
                     let axes = Vec::from_iter(dims.iter().map(|&(axis, _)| axis));
-                    log::info!("{found}, read as {}", evident::list(&axes));
+                    let is_doubtful = is_open && !is_detected && axes.len() > 2;
+                    let way_out =
+                        if is_doubtful { "; if it has coils, name its axes with --axes" } else { "" };
+                    log::info!("{found}, read as {}{way_out}", evident::list(&axes));
                 }
                 dims
             }
@@ -77,11 +109,12 @@ impl BareArray {
         if options.axes.is_some() && !keeps_space {
             self.values.meta_mut().geometry = None;
         }
-        if self.listing != Listing::NumPy {
-            dims.reverse();
+        let shape = self.shape(dims).map_err(|error| error.within(path.display()))?;
+        // An image may use CFL's dimension for coils as it likes.
+        if options.expect != Expect::Image {
+            limits::COILS.check(path, shape.size(Axis::Coil))?;
         }
-        let mut data = self.values.reshaped(Shape::new(dims)?)?.into_standard_layout()?;
-        let is_inferred = options.axes.is_none() && self.axes.is_none();
+        let mut data = self.values.reshaped(shape)?.into_standard_layout()?;
         if is_inferred && options.expect == Expect::KSpace && contradicts_cartesian(&data)? {
             return Err(Error::shape(format!(
                 "{found}, but its values do not peak at the centre as those of Cartesian k-space do; \

@@ -5,18 +5,22 @@ use std::path::{Path, PathBuf};
 
 use image::ImageFormat;
 
+use super::binary;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Format {
     Cfl,
     Npy,
+    Npz,
+    /// Values with no header.
+    Binary,
     Mat,
     Mrd,
     /// Siemens raw data. It is only read.
     Twix,
     Nifti,
-    /// A header and its values in two files. It is only read.
+    /// A header and its values in two files.
     NiftiPair,
     Picture(ImageFormat),
 }
@@ -29,9 +33,15 @@ const EXTENSIONS: &[(&str, Format)] = &[
     (".cfl", Format::Cfl),
     (".hdr", Format::Cfl),
     (".npy", Format::Npy),
+    (".npz", Format::Npz),
+    (".raw", Format::Binary),
+    (".bin", Format::Binary),
     (".mat", Format::Mat),
     (".nii", Format::Nifti),
     (".nii.gz", Format::Nifti),
+    (".img", Format::NiftiPair),
+    (".img.gz", Format::NiftiPair),
+    (".hdr.gz", Format::NiftiPair),
     (".png", Format::Picture(ImageFormat::Png)),
     (".tif", Format::Picture(ImageFormat::Tiff)),
     (".tiff", Format::Picture(ImageFormat::Tiff)),
@@ -44,11 +54,20 @@ impl Format {
         EXTENSIONS.iter().find(|(extension, _)| has_extension(path, extension)).map(|&(_, format)| format)
     }
 
+    /// The format of `file`, if it is one in which a colon can be followed by `variable`.
+    fn with_variables(file: &Path, variable: &str) -> Option<Self> {
+        match Self::of_extension(file) {
+            Some(format @ (Self::Mat | Self::Mrd | Self::Npz | Self::Binary)) => Some(format),
+            _ if binary::is_layout(variable) && file.is_file() => Some(Self::Binary),
+            format => format.filter(|&format| format == Self::Twix),
+        }
+    }
+
     fn of_input(path: &Path) -> Option<Self> {
         let [values, _] = nifti_pair(path);
         // `.hdr` is the header of both kinds of pair.
         let is_nifti_header = has_extension(path, ".hdr") && values.exists() && !twin(path, "cfl").exists();
-        if is_nifti_header || [".img", ".img.gz", ".hdr.gz"].iter().any(|end| has_extension(path, end)) {
+        if is_nifti_header {
             return Some(Self::NiftiPair);
         }
         Self::of_extension(path)
@@ -61,7 +80,7 @@ impl Format {
                 path.display()
             )));
         }
-        Self::of_extension(path).ok_or_else(|| {
+        Self::of_extension(split_output(path).0).ok_or_else(|| {
             Error::parameter(format!(
                 "{} names no format to write; end it in {}",
                 path.display(),
@@ -75,7 +94,7 @@ impl Format {
         match self {
             Self::Cfl => vec![twin(path, "cfl"), twin(path, "hdr")],
             Self::NiftiPair => nifti_pair(path).into(),
-            _ => vec![path.to_owned()],
+            _ => vec![split_output(path).0.to_owned()],
         }
     }
 }
@@ -92,8 +111,7 @@ impl Input {
     pub(super) fn find(name: &Path) -> Result<Self> {
         if let Some((file, variable)) =
             name.to_str().filter(|_| !name.exists()).and_then(|text| text.rsplit_once(':'))
-            && let Some(format @ (Format::Mat | Format::Mrd | Format::Twix)) =
-                Format::of_extension(file.as_ref())
+            && let Some(format) = Format::with_variables(file.as_ref(), variable)
         {
             return Ok(Self { path: file.into(), format, variable: Some(variable.into()) });
         }
@@ -108,6 +126,20 @@ impl Input {
         let found = fs::metadata(name).map_err(|cause| Error::io("read", name, cause))?;
         let kind = if found.is_dir() { "is a folder" } else { "has no known extension" };
         Err(Error::unsupported(format!("{} {kind}; clarmor reads {}", name.display(), extensions())))
+    }
+}
+
+/// An output's file, and what follows the colon in `FILE.mat:NAME`, `FILE.npz:NAME` or `FILE.raw:TYPE`.
+pub(super) fn split_output(name: &Path) -> (&Path, Option<&str>) {
+    let split = name.to_str().and_then(|text| text.rsplit_once(':'));
+    match split.map(|(file, variable)| (Path::new(file), variable)) {
+        Some((file, variable))
+            if Format::of_extension(name).is_none()
+                && matches!(Format::of_extension(file), Some(Format::Mat | Format::Npz | Format::Binary)) =>
+        {
+            (file, Some(variable))
+        }
+        _ => (name, None),
     }
 }
 
@@ -131,14 +163,18 @@ pub(super) fn twin(path: &Path, extension: &str) -> PathBuf {
     if !same.exists() && other.exists() { other } else { same }
 }
 
-/// The values and the header, either of which may be gzipped.
+/// The values and the header. The other file is gzipped like the named one, unless it exists only the other way.
 fn nifti_pair(path: &Path) -> [PathBuf; 2] {
-    let plain = if has_extension(path, ".gz") { path.with_extension("") } else { path.to_owned() };
+    let is_gzipped = has_extension(path, ".gz");
+    let plain = if is_gzipped { path.with_extension("") } else { path.to_owned() };
     ["img", "hdr"].map(|extension| {
         let file = twin(&plain, extension);
-        Some(file.with_added_extension("gz"))
-            .filter(|gzipped| !file.exists() && gzipped.exists())
-            .unwrap_or(file)
+        if file == plain {
+            return path.to_owned();
+        }
+        let gzipped = file.with_added_extension("gz");
+        let (same, other) = if is_gzipped { (gzipped, file) } else { (file, gzipped) };
+        if !same.exists() && other.exists() { other } else { same }
     })
 }
 

@@ -20,6 +20,8 @@ pub(crate) const RANK: Limit = Limit { most: 64, things: "axes" };
 pub(crate) const COILS: Limit = Limit { most: 1024, things: "coils" };
 /// One header, of text or of fields. A Siemens protocol, the longest in use, has about a megabyte.
 pub(crate) const HEADER_BYTES: Limit = Limit { most: 64 << 20, things: "bytes of header" };
+/// The description of a NumPy array, or of an archive. NumPy itself stops at 10,000.
+pub(crate) const NUMPY_HEADER_BYTES: Limit = Limit { most: 64 << 10, things: "bytes of header" };
 /// Structs, cells, groups or sequences inside each other.
 pub(crate) const NESTING: Limit = Limit { most: 32, things: "levels of nesting" };
 /// Variables, datasets or members of an archive.

@@ -4,7 +4,8 @@ use std::path::Path;
 use std::str::FromStr;
 
 use super::format::{Format, Input};
-use super::{cfl, foreign, mat, mrd, nifti, npy, picture, twix};
+use super::numpy::{npy, npz};
+use super::{binary, cfl, foreign, mat, mrd, nifti, picture, twix};
 use crate::{Axis, Data, Error, Result, Shape};
 
 /// Reads a file with the default [`LoadOptions`].
@@ -75,6 +76,7 @@ pub struct LoadOptions {
     pub(super) expect: Expect,
     pub(super) fourier_sign: FourierSign,
     pub(super) held: Vec<super::held::Held>,
+    pub(super) detects_kspace: bool,
 }
 
 impl LoadOptions {
@@ -104,6 +106,11 @@ impl LoadOptions {
         Self { fourier_sign, ..self }
     }
 
+    /// Lets a bare array that is evidently k-space be read as that, although nothing expects it.
+    pub(crate) fn detect_kspace(self) -> Self {
+        Self { detects_kspace: true, ..self }
+    }
+
     /// Reads `path`, or the variable that `FILE.mat:NAME` picks. The result is in the standard layout (see [`Axis`]).
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Data> {
         if let Some(held) = self.held.iter().find(|held| held.name == path.as_ref()) {
@@ -115,6 +122,8 @@ impl LoadOptions {
         let array = match input.format {
             Format::Cfl => cfl::read(path, &self.expect)?,
             Format::Npy => npy::read(path)?,
+            Format::Npz => return npz::read(path, input.variable.as_deref(), self),
+            Format::Binary => binary::read(path, input.variable.as_deref())?,
             Format::Nifti | Format::NiftiPair => nifti::read(path, input.format, &self.expect)?,
             Format::Picture(format) => picture::read(path, format)?,
             Format::Mat => return mat::read(path, input.variable.as_deref(), self),

@@ -11,7 +11,9 @@
 //! ```
 
 mod bare;
+mod binary;
 mod cfl;
+mod contents;
 mod document;
 mod evident;
 mod foreign;
@@ -23,7 +25,7 @@ mod load;
 mod mat;
 mod mrd;
 mod nifti;
-mod npy;
+mod numpy;
 mod picture;
 mod plausible;
 mod raw;
@@ -33,12 +35,16 @@ mod source;
 mod staging;
 mod transcode;
 mod twix;
+mod variables;
 
+pub(crate) use contents::Contents;
 pub(crate) use document::{check_document, check_format, write_new, write_whole};
 pub use format::files_of;
 pub use held::ArrayForm;
 pub use load::{Expect, FourierSign, LoadOptions, load};
+pub(crate) use plausible::looks_like_kspace;
 pub use save::{ComplexPart, SaveOptions, check_outputs, save, save_together};
 pub(crate) use staging::remove_partial_files;
 pub(crate) use staging::{Staging, abandon_outputs, folder_of};
 pub(crate) use transcode::transcode;
+pub(crate) use variables::Variable;

@@ -40,10 +40,14 @@ impl<'a> Recast<'a> {
     }
 
     pub(super) fn converted<T: Element>(self) -> Result<Self> {
+        self.converted_to(T::TYPE)
+    }
+
+    pub(super) fn converted_to(self, element: ElementType) -> Result<Self> {
         match self {
-            _ if self.element() == T::TYPE => Ok(self),
-            Self::Borrowed(data) => data.try_clone()?.converted::<T>().map(Self::from),
-            Self::Owned(data) => data.converted::<T>().map(Self::from),
+            _ if self.element() == element => Ok(self),
+            Self::Borrowed(data) => data.try_clone()?.converted_to(element).map(Self::from),
+            Self::Owned(data) => data.converted_to(element).map(Self::from),
         }
     }
 }

@@ -4,11 +4,15 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use super::format::{Format, files_of};
+use super::format::{Format, files_of, split_output, twin};
+use super::numpy::{npy, npz};
 use super::recast::Recast;
 use super::staging::{Staging, folder_of};
-use super::{cfl, mat, mrd, nifti, npy, picture};
+use super::{binary, cfl, mat, mrd, nifti, picture};
 use crate::{Data, Error, Result, part};
+
+/// What an array is called in a MATLAB file or a NumPy archive, unless a name follows the colon.
+const VARIABLE: &str = "data";
 
 /// Writes a file with the default [`SaveOptions`].
 pub fn save(data: &Data, path: impl AsRef<Path>) -> Result<()> {
@@ -44,6 +48,8 @@ impl FromStr for ComplexPart {
 #[derive(Clone, Debug, Default)]
 pub struct SaveOptions {
     part: Option<ComplexPart>,
+    compress: bool,
+    nifti2: bool,
 }
 
 impl SaveOptions {
@@ -55,7 +61,19 @@ impl SaveOptions {
     /// Chooses what a NIfTI file holds and a picture shows. Array formats always get the values as they are.
     #[must_use]
     pub fn part(self, part: ComplexPart) -> Self {
-        Self { part: Some(part) }
+        Self { part: Some(part), ..self }
+    }
+
+    /// Deflates MATLAB files, which makes them v7, and NumPy archives.
+    #[must_use]
+    pub fn compress(self, compress: bool) -> Self {
+        Self { compress, ..self }
+    }
+
+    /// Writes NIfTI-2 even where NIfTI-1 would do. Its geometry is in double precision.
+    #[must_use]
+    pub fn nifti2(self, nifti2: bool) -> Self {
+        Self { nifti2, ..self }
     }
 
     /// Writes `data` to `path`. Failure leaves what was there before.
@@ -74,19 +92,27 @@ impl SaveOptions {
         check_outputs(paths, &[] as &[&Path])?;
         for path in paths.iter().map(AsRef::as_ref) {
             let format = Format::of_output(path)?;
+            let (path, variable) = split_output(path);
+            let array = variable.unwrap_or(VARIABLE);
             // Zeros stand for a mask in any format.
             let parts = data.desc().parts().map(|(name, _)| name).filter(|&name| name != part::MASK);
-            let lost = Vec::from_iter(parts.filter(|&name| format != Format::Mrd || name == part::MAPS));
+            let lost = Vec::from_iter(parts.filter(|&name| match format {
+                Format::Mrd => name == part::MAPS,
+                Format::Mat => !mat::holds(array, name),
+                _ => format != Format::Npz,
+            }));
             if !lost.is_empty() {
                 log::info!("{} will not hold the {}", path.display(), lost.join(" and the "));
             }
             match format {
                 Format::Cfl => cfl::write(data, path, staging)?,
                 Format::Npy => npy::write(data, path, staging)?,
-                Format::Mat => mat::write(data, path, staging)?,
+                Format::Npz => npz::write(data, path, array, self.compress, staging)?,
+                Format::Binary => binary::write(data, path, variable, staging)?,
+                Format::Mat => mat::write(data, path, array, self.compress, staging)?,
                 Format::Mrd | Format::Twix => mrd::write(data, path, staging)?,
                 Format::Nifti | Format::NiftiPair => {
-                    nifti::write(&*Recast::part(data, self.part)?, path, staging)?
+                    nifti::write(&*Recast::part(data, self.part)?, &format.files(path), self.nifti2, staging)?
                 }
                 Format::Picture(format) => picture::write(data, path, format, self.part, staging)?,
             }
@@ -121,8 +147,37 @@ pub fn check_outputs(outputs: &[impl AsRef<Path>], inputs: &[impl AsRef<Path>]) 
             check_writable(&file)?;
             taken.push((place, "output", name));
         }
+        check_name(name)?;
     }
     Ok(())
+}
+
+/// Checks what follows the colon, and that a pair does not take the `.hdr` of the other kind of pair.
+fn check_name(name: &Path) -> Result<()> {
+    let (format, (path, variable)) = (Format::of_output(name)?, split_output(name));
+    let is_identifier = |name: &str| {
+        name.len() <= 63
+            && name.starts_with(|first: char| first.is_ascii_alphabetic())
+            && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+    };
+    match (format, &format.files(path)[..]) {
+        (Format::Binary, _) => binary::check_output(path, variable),
+        (Format::Cfl | Format::NiftiPair, [values, header]) if header.exists() && !values.exists() => {
+            let owner = twin(header, if format == Format::Cfl { "img" } else { "cfl" });
+            if !owner.exists() {
+                return Ok(());
+            }
+            let (name, header, owner) = (name.display(), header.display(), owner.display());
+            Err(Error::parameter(format!(
+                "the output {name} would overwrite {header}, the header of {owner}; choose another name"
+            )))
+        }
+        _ if variable.is_none_or(is_identifier) => Ok(()),
+        _ => Err(Error::parameter(format!(
+            "{} names no variable: start with a letter, and use up to 63 letters, digits and `_`",
+            name.display()
+        ))),
+    }
 }
 
 pub(super) fn check_writable(file: &Path) -> Result<()> {

@@ -1,14 +1,14 @@
 //! A profile in the Trace Event format, which Perfetto and Chrome show on a time line.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
 use serde_json::{Value, json};
 
 use super::{Activity, Profile, Span};
-use crate::{Error, Result};
+use crate::Result;
+use crate::io::Staging;
 
 impl Profile {
     /// The JSON of a trace for Perfetto or `chrome://tracing`, with a track for the host and for each queue.
@@ -28,14 +28,9 @@ impl Profile {
 
     /// Writes the [trace](Self::trace) to a file. Failure leaves what was there before.
     pub fn write_trace(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let write = || -> std::io::Result<()> {
-            let mut file = tempfile::Builder::new().make_in(folder, |name| File::create_new(name))?;
-            file.write_all(self.trace().as_bytes())?;
-            file.persist(path).map(drop).map_err(|cause| cause.error)
-        };
-        write().map_err(|cause| Error::io("write", path, cause.kind()))
+        let mut staging = Staging::default();
+        staging.write(path.as_ref(), |file| file.write_all(self.trace().as_bytes()))?;
+        staging.commit()
     }
 }
 

@@ -1,5 +1,6 @@
 //! What k-space itself says about how to reconstruct it.
 
+mod calibration;
 mod group;
 mod noise;
 mod process;

@@ -1,39 +1,56 @@
-//! MATLAB's MAT-file, level 5, which `save -v6` and `save -v7` write.
-//!
-//! After a header of 128 bytes come elements: a tag with a type and a length, then the content, padded to 8 bytes.
-//! A variable is a matrix element, perhaps deflated, that holds further elements: flags, sizes, name and values.
+//! MATLAB's MAT-files. The versions share only the extension; each has a module that lists its arrays and reads one.
 
 mod catalogue;
 mod opencliper;
-mod read;
-mod stream;
-mod values;
-mod write;
+mod v4;
+mod v5;
+mod v73;
 
-pub(super) use read::read;
-pub(super) use write::write;
+use std::path::Path;
 
-use crate::ElementType;
+use super::LoadOptions;
+use super::bare::{BareArray, Listing};
+use super::recast::Recast;
+use super::source::Source;
+use super::staging::Staging;
+use super::variables::Variable;
+use crate::{Data, Result};
+use catalogue::Catalogue;
 
-const HEADER_BYTES: u64 = 128;
-const VERSION: u16 = 0x0100;
+pub(super) fn list(path: &Path) -> Result<Vec<Variable>> {
+    Ok(Catalogue::read(&Source::open(path)?)?.variables.into_list())
+}
 
-/// `miMATRIX` and `miCOMPRESSED`.
-const MATRIX: u32 = 14;
-const COMPRESSED: u32 = 15;
-/// In a matrix's flags, whose lowest byte is its class.
-const COMPLEX: u32 = 0x0800;
+/// Reads the array called `name`, or else the one that is evidently meant.
+pub(super) fn read(path: &Path, name: Option<&str>, options: &LoadOptions) -> Result<Data> {
+    let source = Source::open(path)?;
+    let catalogue = Catalogue::read(&source)?;
+    let entry = catalogue.variables.pick(name, opencliper::arrays(&catalogue, &options.expect), options)?;
+    if options.axes.is_none() && opencliper::describes(&catalogue, &entry.0) {
+        return opencliper::read(&catalogue, entry, options);
+    }
+    BareArray::new(catalogue.values(entry)?, entry.0.sizes.clone(), Listing::Matlab).into_data(path, options)
+}
 
-/// Each type with its code in a tag and its class in a matrix's flags.
-const TYPES: [(ElementType, u32, u8); 10] = [
-    (ElementType::I8, 1, 8),
-    (ElementType::U8, 2, 9),
-    (ElementType::I16, 3, 10),
-    (ElementType::U16, 4, 11),
-    (ElementType::I32, 5, 12),
-    (ElementType::U32, 6, 13),
-    (ElementType::F32, 7, 7),
-    (ElementType::F64, 9, 6),
-    (ElementType::I64, 12, 14),
-    (ElementType::U64, 13, 15),
-];
+/// Writes `data` as the variable `name`. The names of OpenCLIPER's arrays bring its layout with them.
+pub(super) fn write(
+    data: &Data,
+    path: &Path,
+    name: &str,
+    is_compressed: bool,
+    staging: &mut Staging,
+) -> Result<()> {
+    let arrays = if opencliper::is_array(name) {
+        opencliper::lay_out(data, name).map_err(|error| error.within(path.display()))?
+    } else {
+        let layout = data.shape().standard();
+        let sizes = layout.sizes().into_iter().rev().collect();
+        vec![v5::Array { name, sizes, values: Recast::new(data, &layout)? }]
+    };
+    v5::write(&arrays, path, is_compressed, staging)
+}
+
+/// Whether a file written under the variable `name` holds `part`.
+pub(super) fn holds(name: &str, part: &str) -> bool {
+    name == opencliper::KSPACE && part == crate::part::MAPS
+}

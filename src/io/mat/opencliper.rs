@@ -4,69 +4,78 @@
 use num_complex::Complex32;
 
 use super::catalogue::{Catalogue, Entry};
-use super::values;
+use super::v5::Array;
 use crate::io::bare::{BareArray, Listing};
+use crate::io::recast::Recast;
 use crate::io::source::tuple;
+use crate::io::variables::Variable;
 use crate::io::{Expect, LoadOptions};
-use crate::{Axis, Data, Error, Result, Shape, part};
+use crate::{Axis, Data, ElementType, Error, Result, Shape, part};
 
 const DIMS: &str = "Dims";
-const KSPACE: &str = "KData";
+pub(super) const KSPACE: &str = "KData";
 const IMAGE: &str = "XData";
 const MAPS: &str = "SensitivityMaps";
 const MASKS: &str = "SamplingMasks";
 const TIMES: [Axis; 3] = [Axis::Time, Axis::Repetition, Axis::Other(12)];
+/// The axes that are written as temporal ones.
+const TEMPORAL: [Axis; 4] = [Axis::CardiacPhase, Axis::Time, Axis::Repetition, Axis::Other(12)];
 
-/// The array that serves the purpose, if the file has this layout.
-pub(super) fn array<'a>(catalogue: &'a Catalogue, expect: &Expect) -> Option<&'a Entry> {
-    let names: &[&str] = match expect {
+/// The arrays that serve the purpose, best first, if the file has this layout.
+pub(super) fn arrays(catalogue: &Catalogue, expect: &Expect) -> &'static [&'static str] {
+    match expect {
+        _ if catalogue.variables.get(DIMS).is_none() => &[],
         Expect::Image => &[IMAGE, KSPACE],
         Expect::KSpace => &[KSPACE, IMAGE],
         Expect::CoilMaps(_) => &[MAPS],
         _ => &[],
-    };
-    catalogue.get(DIMS).and(names.iter().find_map(|name| catalogue.get(name)))
+    }
 }
 
-/// Whether `Dims` says what the axes of `entry` are.
-pub(super) fn describes(catalogue: &Catalogue, entry: &Entry) -> bool {
-    catalogue.get(DIMS).is_some() && [KSPACE, IMAGE].contains(&entry.name.as_str())
+/// Whether `name` is that of a main array.
+pub(super) fn is_array(name: &str) -> bool {
+    [KSPACE, IMAGE].contains(&name)
+}
+
+/// Whether `Dims` says what the axes of `variable` are.
+pub(super) fn describes(catalogue: &Catalogue, variable: &Variable) -> bool {
+    catalogue.variables.get(DIMS).is_some() && is_array(&variable.name)
 }
 
 pub(super) fn read(catalogue: &Catalogue, entry: &Entry, options: &LoadOptions) -> Result<Data> {
-    let path = catalogue.source.path();
-    if entry.name == IMAGE && options.expect == Expect::KSpace {
+    let (path, (variable, _)) = (catalogue.variables.path, entry);
+    if variable.name == IMAGE && options.expect == Expect::KSpace {
         return Err(Error::data(format!(
             "{} holds images ({IMAGE}), and k-space ({KSPACE}) is needed",
             path.display()
         )));
     }
     let misfit = |entry: &Entry, other: &dyn std::fmt::Display| {
-        Error::format(path, format!("holds {}, which does not fit {other}", entry.describe()))
+        Error::format(path, format!("holds {}, which does not fit {other}", entry.0.describe()))
     };
-    let numbers = |name| catalogue.get(name).filter(|entry| entry.element != Err("empty"));
+    let numbers = |name| catalogue.variables.get(name).filter(|entry| entry.0.element != Err("empty"));
 
-    let dims = numbers(DIMS).map(|dims| values::read(catalogue, dims)?.converted::<u32>()).transpose()?;
+    let dims = numbers(DIMS).map(|dims| catalogue.values(dims)?.converted::<u32>()).transpose()?;
     let dims = dims.as_ref().map_or(Ok(&[][..]), Data::values::<u32>)?;
     let dims = Vec::from_iter(dims.iter().map(|&size| size as usize));
-    let shape = shape_of(&entry.sizes, &dims)
+    let shape = shape_of(&variable.sizes, &dims)
         .ok_or_else(|| misfit(entry, &format!("its {DIMS} {}", tuple(&dims))))?;
     let (axes, sizes) = shape.dims().iter().rev().copied().unzip();
-    let array = BareArray::new(values::read(catalogue, entry)?, sizes, Listing::Matlab);
+    let array = BareArray::new(catalogue.values(entry)?, sizes, Listing::Matlab);
     let mut data = array.named(axes).into_data(path, options)?;
-    if entry.name != KSPACE {
+    if variable.name != KSPACE {
         return Ok(data);
     }
 
     if let Some(maps) = numbers(MAPS) {
         let layout = shape.filter(|axis| axis <= Axis::Coil);
-        let values = values::read(catalogue, maps)?.converted::<Complex32>()?;
+        let values = catalogue.values(maps)?.converted::<Complex32>()?;
         data = data.with_part(part::MAPS, values.reshaped(layout).map_err(|_| misfit(maps, &shape))?);
     }
     if let Some(masks) = numbers(MASKS) {
-        let mut values = values::read(catalogue, masks)?.converted::<f32>()?;
+        let mut values = catalogue.values(masks)?.converted::<f32>()?;
         values.values_mut::<f32>()?.iter_mut().for_each(|value| *value = f32::from(*value != 0.0));
-        let layout = mask_shape(&masks.sizes, &shape).ok_or_else(|| misfit(masks, &shape))?;
+        let layout = mask_shape(&masks.0.sizes, &shape).ok_or_else(|| misfit(masks, &shape))?;
         data = data.with_part(part::MASK, values.reshaped(layout)?);
     }
     Ok(data)
@@ -90,4 +99,61 @@ fn mask_shape(sizes: &[usize], kspace: &Shape) -> Option<Shape> {
     let listed = Vec::from_iter(sizes.iter().rev().copied().filter(|&size| size > 1));
     let readings = [by_pixel.clone(), by_row.clone(), for_all(&by_pixel), for_all(&by_row)];
     readings.into_iter().find(|shape| shape.squeezed().sizes() == listed)
+}
+
+/// The variables that hold `data` as `name`, in the types that OpenCLIPER computes with.
+pub(super) fn lay_out<'a>(data: &'a Data, name: &'a str) -> Result<Vec<Array<'a>>> {
+    let shape = data.shape().squeezed().standard();
+    let space = Vec::from_iter(shape.axes().rev().filter(|axis| axis.is_spatial()));
+    let times = Vec::from_iter(shape.axes().rev().filter(|axis| TEMPORAL.contains(axis)));
+    if let Some(axis) =
+        shape.axes().find(|axis| !axis.is_spatial() && *axis != Axis::Coil && !times.contains(axis))
+    {
+        return Err(Error::shape(format!(
+            "OpenCLIPER's layout has space, coils and time, but {shape} also has {axis}; \
+             choose another variable name, or rename the axes with --axes"
+        )));
+    }
+    let sizes = |axes: &[Axis]| Vec::from_iter(axes.iter().map(|&axis| shape.size(axis)));
+    // Images have no coils, which is written as 0; and there is always a time axis.
+    let coils = if name == KSPACE || shape.size(Axis::Coil) > 1 { sizes(&[Axis::Coil]) } else { Vec::new() };
+    let (space, times) = (sizes(&space), if times.is_empty() { vec![1] } else { sizes(&times) });
+    let dims =
+        [&[space.len(), 1, coils.first().copied().unwrap_or(0), times.len()][..], &times, &space].concat();
+    let dims = Vec::from_iter(dims.into_iter().map(|size| size as u32));
+    let dims = Data::from_slice(Shape::line(Axis::X, dims.len()), &dims)?;
+
+    let complex = |data: &'a Data| Recast::new(data, &data.shape().standard())?.converted::<Complex32>();
+    let mut arrays = vec![
+        Array { name: DIMS, sizes: vec![1, dims.shape().count()], values: dims.into() },
+        Array { name, sizes: [&space[..], &coils, &times].concat(), values: complex(data)? },
+    ];
+    if name != KSPACE {
+        return Ok(arrays);
+    }
+    if let Some(maps) = data.part(part::MAPS) {
+        let needed = shape.filter(|axis| axis <= Axis::Coil);
+        if maps.shape().squeezed().standard() != needed {
+            let message = format!("OpenCLIPER needs coil maps of shape {needed}, not {}", maps.shape());
+            return Err(Error::shape(message));
+        }
+        arrays.push(Array { name: MAPS, sizes: [&space[..], &coils].concat(), values: complex(maps)? });
+    }
+    if let Some(mask) = data.part(part::MASK) {
+        let values = by_pixel(mask, &shape.without(Axis::Coil))?.into();
+        arrays.push(Array { name: MASKS, sizes: [space, times].concat(), values });
+    }
+    Ok(arrays)
+}
+
+/// `mask`, repeated along the axes of `shape` that it lacks.
+fn by_pixel(mask: &Data, shape: &Shape) -> Result<Data> {
+    if !mask.shape().broadcasts_to(shape) {
+        return Err(Error::shape(format!("a mask of shape {} does not fit {shape}", mask.shape())));
+    }
+    let compact = Shape::new(shape.axes().map(|axis| (axis, mask.shape().size(axis))))?;
+    let mask = mask.try_clone()?.converted::<f32>()?.permuted(compact)?;
+    let mut full = Data::zeros(shape.clone(), ElementType::U8)?;
+    full.view_mut::<u8>()?.zip_mut_with(&mask.view::<f32>()?, |to, &from| *to = u8::from(from != 0.0));
+    Ok(full)
 }

@@ -110,13 +110,27 @@ impl Header {
         }
     }
 
-    /// The start of a little-endian NIfTI-1 file, up to its values.
-    pub(super) fn encode(&self) -> [u8; NIFTI1_BYTES + EXTENDER_BYTES] {
-        let mut bytes = [0; _];
+    /// The start of a little-endian file whose header has `len` bytes, up to its values. A pair's header ends there too.
+    pub(super) fn encode(&self, len: usize, is_pair: bool) -> Vec<u8> {
+        let mut bytes = vec![0; len + EXTENDER_BYTES];
         let mut put = |at: usize, field: &[u8]| bytes[at..][..field.len()].copy_from_slice(field);
+        let kind = if is_pair { b'i' } else { b'+' };
+        put(0, &(len as i32).to_le_bytes());
+        if len == NIFTI2_BYTES {
+            put(4, &[b'n', kind, b'2', 0, b'\r', b'\n', 0x1a, b'\n']);
+            put(12, bytemuck::bytes_of(&[self.datatype, self.bitpix]));
+            put(16, bytemuck::bytes_of(&self.dim));
+            put(104, bytemuck::bytes_of(&self.pixdim));
+            put(168, &self.vox_offset.to_le_bytes());
+            put(176, bytemuck::bytes_of(&[self.scl_slope, self.scl_inter]));
+            put(344, bytemuck::bytes_of(&[self.qform_code, self.sform_code]));
+            put(352, bytemuck::bytes_of(&[self.quatern, self.qoffset]));
+            put(400, bytemuck::bytes_of(&self.srow));
+            put(500, &[self.xyzt_units]);
+            return bytes;
+        }
         let floats =
             |values: &[f64]| Vec::from_iter(values.iter().flat_map(|&value| (value as f32).to_le_bytes()));
-        put(0, &(NIFTI1_BYTES as i32).to_le_bytes());
         put(40, bytemuck::bytes_of(&self.dim.map(|size| size as i16)));
         put(70, bytemuck::bytes_of(&[self.datatype, self.bitpix]));
         put(76, &floats(&self.pixdim));
@@ -125,7 +139,7 @@ impl Header {
         put(252, bytemuck::bytes_of(&[self.qform_code as i16, self.sform_code as i16]));
         put(256, &floats(&[self.quatern, self.qoffset].concat()));
         put(280, &floats(self.srow.as_flattened()));
-        put(344, b"n+1\0");
+        put(344, &[b'n', kind, b'1', 0]);
         bytes
     }
 }

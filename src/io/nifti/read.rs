@@ -9,14 +9,16 @@ use num_complex::{Complex32, Complex64};
 
 use super::affine;
 use super::header::{DATATYPES, EXTENDER_BYTES, Header, NIFTI2_BYTES, unit};
-use crate::io::Expect;
 use crate::io::bare::{BareArray, Listing};
 use crate::io::format::Format;
 use crate::io::source::{Endian, MOST_INFLATION, Source, element_count};
+use crate::io::{Expect, limits};
 use crate::{Axis, Data, Element, ElementType, Error, Result, Shape};
 
 const AXES: [Axis; 7] =
     [Axis::X, Axis::Y, Axis::Z, Axis::Time, Axis::Other(4), Axis::Other(5), Axis::Other(6)];
+/// What a gzipped file may hold beyond its values.
+const MOST_PADDING: u64 = 1 << 20;
 
 pub(in crate::io) fn read(path: &Path, format: Format, expect: &Expect) -> Result<BareArray> {
     let files = format.files(path);
@@ -54,8 +56,23 @@ pub(in crate::io) fn read(path: &Path, format: Format, expect: &Expect) -> Resul
     }
     values.meta_mut().geometry = Some(affine::geometry(&header));
     values.meta_mut().frame_time = frame_time(&header).filter(|_| rank > 3);
-    let array = BareArray::new(values, sizes, Listing::Matlab);
-    Ok(if *expect == Expect::Image { array.named(axes) } else { array })
+    let axes = match expect {
+        Expect::Image => Some(axes),
+        Expect::CoilMaps(kspace) => axes_of_stacked_maps(&sizes, kspace),
+        _ => None,
+    };
+    Ok(axes.into_iter().fold(BareArray::new(values, sizes, Listing::Matlab), BareArray::named))
+}
+
+/// NIfTI's third axis is space, so the maps of several slices have them there, before the coils.
+fn axes_of_stacked_maps(sizes: &[usize], kspace: &Shape) -> Option<Vec<Axis>> {
+    let [slices, coils] = [Axis::Slice, Axis::Coil].map(|axis| kspace.size(axis));
+    let (stack, sets) = sizes.get(2..)?.split_at_checked(if coils > 1 { 2 } else { 1 })?;
+    let fits =
+        slices > 1 && kspace.size(Axis::Z) == 1 && [slices, coils].starts_with(stack) && sets.len() <= 1;
+    let further =
+        [Axis::Slice, Axis::Coil].into_iter().take(stack.len()).chain(sets.iter().map(|_| Axis::MapSet));
+    fits.then(|| [Axis::X, Axis::Y].into_iter().chain(further).collect())
 }
 
 fn frame_time(header: &Header) -> Option<f64> {
@@ -126,13 +143,20 @@ impl Stream {
             let problem = format!("is truncated: its {} bytes cannot inflate to {needed}", self.source.len());
             return Err(Error::format(self.source.path(), problem));
         }
+        limits::HEADER_BYTES.check(self.source.path(), offset)?;
         let mut data = Data::zeros(Shape::line(Axis::X, count), element)?;
         let mut inflated = MultiGzDecoder::new(self.source.reader(0));
-        io::copy(&mut inflated.by_ref().take(offset), &mut io::sink())
+        let excess = io::copy(&mut inflated.by_ref().take(offset), &mut io::sink())
             .and_then(|_| inflated.read_exact(data.bytes_mut()))
             // Reading on verifies the checksum, which follows the values.
-            .and_then(|()| inflated.read(&mut [0]))
+            .and_then(|()| io::copy(&mut inflated.take(MOST_PADDING + 1), &mut io::sink()))
             .map_err(|cause| self.source.broken(&cause))?;
+        if excess > MOST_PADDING {
+            return Err(Error::format(
+                self.source.path(),
+                "is damaged: it inflates to more than it declares",
+            ));
+        }
         order.to_native(data.bytes_mut(), element);
         Ok(data)
     }

@@ -1,13 +1,13 @@
-//! An image becomes a NIfTI-1 file.
+//! An image becomes a NIfTI file or pair.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
 use super::affine;
-use super::header::{DATATYPES, EXTENDER_BYTES, Header, NIFTI1_BYTES, unit};
+use super::header::{DATATYPES, EXTENDER_BYTES, Header, NIFTI1_BYTES, NIFTI2_BYTES, unit};
 use crate::io::format::has_extension;
 use crate::io::recast::Recast;
 use crate::io::staging::Staging;
@@ -15,8 +15,14 @@ use crate::{Axis, Data, ElementType, Error, Result, Shape};
 
 const TIMES: [Axis; 3] = [Axis::Time, Axis::CardiacPhase, Axis::Repetition];
 
-pub(in crate::io) fn write(data: &Data, path: &Path, staging: &mut Staging) -> Result<()> {
-    let (shape, meta) = (data.shape(), data.meta());
+/// Writes one file, or the values and the header of a pair.
+pub(in crate::io) fn write(
+    data: &Data,
+    files: &[PathBuf],
+    is_version_2: bool,
+    staging: &mut Staging,
+) -> Result<()> {
+    let (path, shape, meta) = (&files[0], data.shape(), data.meta());
     let is_colour = data.element() == ElementType::U8 && (3..=4).contains(&shape.size(Axis::Component));
     let colour = is_colour.then_some(Axis::Component);
     let axes = file_axes(&shape.filter(|axis| Some(axis) != colour), meta.geometry.is_some());
@@ -27,19 +33,19 @@ pub(in crate::io) fn write(data: &Data, path: &Path, staging: &mut Staging) -> R
     }
     header.dim[0] = axes.len() as i64;
     for (dim, &axis) in header.dim[1..].iter_mut().zip(&axes) {
-        *dim = i16::try_from(shape.size(axis)).map(i64::from).map_err(|_| {
-            let (path, size, most) = (path.display(), shape.size(axis), i16::MAX);
-            Error::shape(format!(
-                "{path} cannot hold {size} along {axis}: NIfTI-1 ends at {most}; use .npy or .cfl"
-            ))
-        })?;
+        *dim = shape.size(axis) as i64;
     }
+    let is_too_long = header.dim.iter().any(|&size| size > i16::MAX.into());
+    if is_too_long && !is_version_2 {
+        log::info!("{} will be NIfTI-2, as an axis is longer than {}", path.display(), i16::MAX);
+    }
+    let len = if is_too_long || is_version_2 { NIFTI2_BYTES } else { NIFTI1_BYTES };
     let channels = colour.map_or(1, |axis| shape.size(axis));
     let datatype =
         DATATYPES.iter().find(|&&(_, element, count)| (element, count) == (data.element(), channels));
     header.datatype = datatype.expect("NIfTI has every type").0;
     header.bitpix = (8 * data.element().bytes() * channels) as i16;
-    header.vox_offset = (NIFTI1_BYTES + EXTENDER_BYTES) as u64;
+    header.vox_offset = if files.len() == 2 { 0 } else { (len + EXTENDER_BYTES) as u64 };
     if let Some(geometry) = &meta.geometry {
         affine::set_geometry(&mut header, geometry);
     }
@@ -50,8 +56,18 @@ pub(in crate::io) fn write(data: &Data, path: &Path, staging: &mut Staging) -> R
 
     let layout = Shape::new(colour.iter().chain(&axes).rev().map(|&axis| (axis, shape.size(axis))))?;
     let values = Recast::new(data, &layout)?;
-    let fill =
-        |file: &mut dyn Write| file.write_all(&header.encode()).and_then(|()| file.write_all(values.bytes()));
+    let header = header.encode(len, files.len() == 2);
+    match files {
+        [values_path, header_path] => {
+            write_file(values_path, &[values.bytes()], staging)?;
+            write_file(header_path, &[&header], staging)
+        }
+        _ => write_file(path, &[&header, values.bytes()], staging),
+    }
+}
+
+fn write_file(path: &Path, pieces: &[&[u8]], staging: &mut Staging) -> Result<()> {
+    let fill = |file: &mut dyn Write| pieces.iter().try_for_each(|piece| file.write_all(piece));
     staging.write(path, |file| {
         if !has_extension(path, ".gz") {
             return fill(file);

@@ -4,7 +4,9 @@ use super::*;
 
 #[test]
 fn values_and_their_order_survive_every_format() {
-    for name in ["a.cfl", "a.npy", "a.mat", "a.nii", "a.nii.gz", "a.h5", "A B é.NII.GZ", "A B é.CFL"] {
+    let pairs = ["a.cfl", "a.img", "a.img.gz", "A B é.CFL", "A B é.IMG"];
+    for name in ["a.npy", "a.npz", "a.mat", "a.nii", "a.nii.gz", "a.h5", "A B é.NII.GZ"].iter().chain(&pairs)
+    {
         assert_counts(&round_trip(&counting(TILTED), name), TILTED);
     }
 }
@@ -28,7 +30,7 @@ fn every_element_type_is_kept() {
         Data::converted::<Complex64>,
     ];
     for data in conversions.map(|convert| convert(real()).unwrap()) {
-        for name in ["a.npy", "a.mat", "a.nii"] {
+        for name in ["a.npy", "a.npz", "a.mat", "a.nii"] {
             let read = round_trip(&data, name);
             assert_eq!((read.element(), wide(&read)), (data.element(), wide(&data)), "{name}");
         }
@@ -38,7 +40,7 @@ fn every_element_type_is_kept() {
 #[test]
 fn data_in_any_layout_is_written_in_the_formats_own() {
     let turned = counting(TILTED).permuted(shape([(Y, 3), (X, 2), (Coil, 7), (Z, 5)])).unwrap();
-    for name in ["a.cfl", "a.npy", "a.mat", "a.nii", "a.h5"] {
+    for name in ["a.cfl", "a.npy", "a.npz", "a.mat", "a.nii", "a.h5"] {
         assert_counts(&round_trip(&turned, name), TILTED);
     }
 }
@@ -63,6 +65,45 @@ fn numpy_halves_are_widened_and_text_is_refused() {
     };
     assert_eq!(read_as(b'f').unwrap().values::<f32>().unwrap(), [1.5, -2.5, 2f32.powi(-24), f32::INFINITY]);
     assert_refused(read_as(b'U'), &["a.npy", "type <U2"]);
+}
+
+#[test]
+fn an_archive_keeps_axes_parts_and_metadata() {
+    let folder = tempdir().unwrap();
+    let mask = || Data::from_slice(Shape::line(Y, 3), &[1f32, 0.0, 1.0]).unwrap();
+    let coils = shape([(Coil, 2), (Y, 3), (X, 4)]);
+    let steps = [[0.0, 2.0, 0.0], [0.5, 0.0, 0.0], [0.0, 0.0, -4.0]];
+    let mut scan = placed(random(&coils.with(Echo, 2), 1), Geometry::new([1.0, 2.0, 3.0], steps))
+        .with_part(part::MASK, mask())
+        .with_part(part::MAPS, random(&coils, 2))
+        .with_part(part::CALIBRATION, random(&coils, 3).with_part(part::MASK, mask()));
+    scan.meta_mut().frame_time = Some(0.25);
+    scan.meta_mut().acquisition.get_or_insert_default().image_size = Some([2, 3, 1]);
+    let path = saved(&scan, &folder, "a.npz");
+    assert_same(&load_as(&path, Expect::KSpace).unwrap(), &scan);
+    assert_same(&load_as(&path, Expect::CoilMaps(coils)).unwrap(), scan.part(part::MAPS).unwrap());
+    assert_same(
+        &io::load(folder.path().join("a.npz:calibration")).unwrap(),
+        scan.part(part::CALIBRATION).unwrap(),
+    );
+    assert_refused(io::save(&scan, folder.path().join("a.npz:maps")), &["a part called `maps`"]);
+}
+
+#[test]
+fn bare_values_are_described_after_their_name() {
+    let folder = tempdir().unwrap();
+    let at = |name: &str| folder.path().join(name);
+    let values = Data::from_slice(shape([(Y, 1), (X, 2)]), &[258f32, -2.0]).unwrap();
+    io::save(&values, at("a.raw:int16,big")).unwrap();
+    assert_eq!(fs::read(at("a.raw")).unwrap(), [1, 2, 0xff, 0xfe]);
+    fs::write(at("a.vol"), [9, 9, 9, 1, 2, 0xff, 0xfe]).unwrap();
+    for name in ["a.raw:2x1,int16,big", "a.vol:2x1,INT16,skip=3,big"] {
+        assert_same(&io::load(at(name)).unwrap(), &values.try_clone().unwrap().converted::<i16>().unwrap());
+    }
+    assert_refused(io::load(at("a.raw")), &["a.raw has no header", "a.raw:256x256x20,int16"]);
+    assert_refused(io::load(at("a.vol:2x1,int16")), &["has 7 bytes", "need 4", "skip=3"]);
+    assert_refused(io::load(at("a.raw:2x1,short")), &["`short`", "a type"]);
+    assert_refused(io::save(&values, at("a.raw:2x1")), &["only a type and a byte order"]);
 }
 
 #[test]

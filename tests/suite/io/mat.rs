@@ -1,5 +1,7 @@
 //! MATLAB files.
 
+use clarmor::io::SaveOptions;
+
 use super::*;
 
 #[test]
@@ -47,6 +49,8 @@ fn real_files_agree_with_scipy() {
         ("mat/testcell_7.4_GLNX86.mat:testcell{4}", "float64 (y 3, x 1)", 14.0),
         ("mat/testcomplex_6.5.1_GLNX86.mat", "complex128 (y 9, x 1)", -14.313708499),
         ("mat/testcomplex_7.4_GLNX86.mat", "complex128 (y 9, x 1)", -14.313708499),
+        ("mat/testcomplex_4.2c_SOL2.mat", "complex128 (y 9, x 1)", -14.313708499),
+        ("mat/testhdf5_7.4_GLNX86.mat", "float64 (y 9, x 1)", 188.495559215),
         ("mat/testmulti_7.4_GLNX86.mat", "float64 (y 5, x 3)", 148.0),
         ("mat/testmulti_7.4_GLNX86.mat:theta", "float64 (y 9, x 1)", 188.495559215),
         ("mat/teststruct_7.4_GLNX86.mat:teststruct.complexfield", "complex128 (y 3, x 1)", 48.8266655402),
@@ -62,13 +66,21 @@ fn real_files_agree_with_scipy() {
 }
 
 #[test]
-fn other_kinds_of_file_are_refused_by_name() {
-    let Some(folder) = real_data("mat") else { return };
-    for (name, kind) in [
-        ("testcomplex_4.2c_SOL2", "MATLAB v4"),
-        ("testhdf5_7.4_GLNX86", "MATLAB v7.3"),
-        ("testsparse_7.4_GLNX86", "is sparse"),
-    ] {
-        assert_refused(io::load(folder.join(format!("{name}.mat"))), &[name, kind]);
+fn a_sparse_array_is_refused_by_name() {
+    let Some(path) = real_data("mat/testsparse_7.4_GLNX86.mat") else { return };
+    assert_refused(io::load(path), &["testsparse", "is sparse"]);
+}
+
+#[test]
+fn openclipers_layout_survives_writing() {
+    let folder = tempdir().unwrap();
+    let read = |path: &Path| load_as(path, Expect::KSpace).unwrap();
+    let (by_row, by_pixel) = (read(&fixture("opencliper_rows.mat")), read(&fixture("opencliper_pixels.mat")));
+    for compress in [false, true] {
+        SaveOptions::new().compress(compress).save(&by_row, folder.path().join("a.mat:KData")).unwrap();
+        assert_same(&read(&folder.path().join("a.mat")), &by_pixel);
     }
+    let slices = random(&shape([(Slice, 2), (Y, 3), (X, 2)]), 1);
+    assert_refused(io::save(&slices, folder.path().join("a.mat:XData")), &["a.mat", "also has slice"]);
+    assert_refused(io::save(&slices, folder.path().join("a.mat:2 fast")), &["names no variable"]);
 }

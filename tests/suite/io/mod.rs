@@ -60,6 +60,15 @@ fn assert_counts(data: &Data, factor: Complex64) {
     assert_eq!((data.shape().sizes(), wide(data)), (vec![7, 5, 3, 2], wide(&counting(factor))));
 }
 
+/// Asserts equal descriptions and values, of the parts too.
+#[track_caller]
+fn assert_same(actual: &Data, expected: &Data) {
+    assert_eq!((actual.desc(), wide(actual)), (expected.desc(), wide(expected)));
+    for (name, _) in expected.desc().parts() {
+        assert_same(actual.part(name).unwrap(), expected.part(name).unwrap());
+    }
+}
+
 /// A sum that changes with any value and with their order. The pinned ones come from each format's home library.
 fn checksum(data: &Data) -> f64 {
     wide(data).iter().enumerate().map(|(at, value)| (at % 251 + 1) as f64 * (value.re + 2.0 * value.im)).sum()

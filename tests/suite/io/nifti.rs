@@ -82,6 +82,30 @@ fn slices_come_third_and_time_fourth() {
 }
 
 #[test]
+fn an_axis_too_long_for_version_1_gives_version_2() {
+    let steps = [[0.0, 0.1, 0.0], [0.3, 0.0, 0.0], [0.0, 0.0, 0.7]];
+    let data =
+        placed(random(&shape([(Z, 1), (Y, 1), (X, 32_768)]), 1), Geometry::new([0.1, 0.2, 0.3], steps));
+    for name in ["a.nii", "a.img"] {
+        assert_same(&round_trip(&data, name), &data);
+    }
+}
+
+#[test]
+fn saved_maps_read_back_as_maps() {
+    let folder = tempdir().unwrap();
+    // As many slices as coils too, where only the format's order tells them apart.
+    for [slices, sets, coils, planes] in
+        [[3, 1, 4, 1], [4, 1, 4, 1], [2, 2, 2, 1], [3, 2, 1, 1], [1, 2, 4, 1], [3, 1, 4, 3]]
+    {
+        let kspace = shape([(Slice, slices), (Coil, coils), (Z, planes), (Y, 5), (X, 6)]).squeezed();
+        let maps = random(&kspace.with(MapSet, sets).squeezed(), 1);
+        let read = load_as(saved(&maps, &folder, "maps.nii"), Expect::CoilMaps(kspace)).unwrap();
+        assert_eq!((&read.shape().squeezed(), wide(&read)), (maps.shape(), wide(&maps)));
+    }
+}
+
+#[test]
 fn a_part_of_complex_values_can_be_chosen() {
     let folder = tempdir().unwrap();
     let (data, path) = (

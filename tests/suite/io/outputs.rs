@@ -7,10 +7,11 @@ use super::*;
 #[test]
 fn if_one_output_fails_none_is_touched() {
     let folder = tempdir().unwrap();
-    let paths = ["old.npy", "new.cfl", "too long.nii"].map(|name| folder.path().join(name));
+    let paths = ["old.npy", "new.cfl", "too many.nii"].map(|name| folder.path().join(name));
     fs::write(&paths[0], "old").unwrap();
-    let long = Data::zeros(Shape::line(X, 32_768), ElementType::U8).unwrap();
-    assert_refused(SaveOptions::new().save_all(&long, &paths), &["32768 along x", "32767"]);
+    let deep =
+        Data::zeros(Shape::new((0..8).map(|axis| (Other(axis), 2))).unwrap(), ElementType::U8).unwrap();
+    assert_refused(SaveOptions::new().save_all(&deep, &paths), &["too many.nii", "7 axes"]);
     assert_eq!(fs::read_to_string(&paths[0]).unwrap(), "old");
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 
@@ -33,11 +34,21 @@ fn outputs_are_checked_before_work_starts() {
     assert_refused(check("folder.png", "scan"), &["not a regular file"]);
     assert_refused(check("fine.npy", "scan"), &["would overwrite the output"]);
     for (output, input) in
-        [("scan.hdr", "scan.cfl"), ("folder.png/../scan.cfl", "scan"), ("scan.mat", "scan.mat:data")]
+        [("scan.hdr", "scan.cfl"), ("folder.png/../scan.cfl", "scan"), ("scan.mat:other", "scan.mat:data")]
     {
         assert_refused(check(output, input), &["would overwrite the input"]);
     }
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 4);
+}
+
+#[test]
+fn a_pair_does_not_take_the_header_of_the_other_kind() {
+    for (old, new) in [("a.cfl", "a.img"), ("a.img", "a.cfl")] {
+        let folder = tempdir().unwrap();
+        saved(&counting(TILTED), &folder, old);
+        assert_refused(io::save(&counting(TILTED), folder.path().join(new)), &["a.hdr, the header of", old]);
+        assert_counts(&io::load(folder.path().join("a.hdr")).unwrap(), TILTED);
+    }
 }
 
 #[cfg(unix)]

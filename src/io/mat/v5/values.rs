@@ -1,29 +1,22 @@
 //! The values of one array. A file holds all real parts, then all imaginary ones, perhaps in a narrower type.
 
-use super::TYPES;
-use super::catalogue::{Catalogue, Entry};
 use super::stream::{Stream, Tag};
-use crate::io::source::element_count;
-use crate::{Axis, Data, Element, ElementType, Error, Result, Shape};
+use super::{Place, TYPES};
+use crate::io::source::Source;
+use crate::{Axis, Data, Element, ElementType, Result, Shape};
 
 /// How many values are converted at a time.
 const CHUNK: usize = 1 << 14;
 
 /// The array's values as one line.
-pub(super) fn read(catalogue: &Catalogue, entry: &Entry) -> Result<Data> {
-    let path = catalogue.source.path();
-    let real = entry.element.map_err(|kind| {
-        let (name, way_out) = (entry.name.escape_debug(), "clarmor reads full numeric arrays");
-        Error::unsupported(format!("`{name}` in {} is {kind}; {way_out}", path.display()))
-    })?;
-    let element = match real {
-        _ if !entry.is_complex => real,
-        _ if real == ElementType::F32 || real.bytes() <= 2 => ElementType::Complex64,
-        _ => ElementType::Complex128,
-    };
-    let count = element_count(path, &entry.sizes)?;
-    let mut stream = Stream::open(catalogue.source, entry.place.0, catalogue.order)?;
-    stream.skip_to(entry.place.1)?;
+pub(in crate::io::mat) fn values(
+    source: &Source,
+    place: &Place,
+    count: usize,
+    element: ElementType,
+) -> Result<Data> {
+    let mut stream = Stream::open(source, place.variable, place.order)?;
+    stream.skip_to(place.values)?;
 
     let first = start_of_part(&mut stream, count)?;
     let mut data = Data::zeros(Shape::line(Axis::X, count), element)?;
@@ -40,7 +33,7 @@ pub(super) fn read(catalogue: &Catalogue, entry: &Entry) -> Result<Data> {
         _ => fill::<f64>,
     };
     fill(&mut stream, first, &mut data, 0)?;
-    if entry.is_complex {
+    if element.is_complex() {
         let second = start_of_part(&mut stream, count)?;
         fill(&mut stream, second, &mut data, 1)?;
     }

@@ -1,0 +1,68 @@
+//! `clarmor convert`
+
+use std::path::PathBuf;
+
+use clap::Args;
+use num_complex::Complex32;
+
+use super::failure::Outcome;
+use super::globals::Globals;
+use super::inputs::AnyInput;
+use crate::io::{self, ComplexPart, Expect, SaveOptions};
+use crate::{ElementType, part};
+
+/// Writes a file again in another format
+#[derive(Args)]
+pub(super) struct Convert {
+    /// The file to read
+    #[arg(value_name = "IN")]
+    input: PathBuf,
+    /// Where to write; the extension picks the format
+    #[arg(value_name = "OUT")]
+    output: PathBuf,
+    #[command(flatten)]
+    reading: AnyInput,
+    /// Coil maps to travel with the k-space, into .npz or FILE.mat:KData
+    #[arg(long, value_name = "FILE")]
+    maps: Option<PathBuf>,
+    /// Changes the type of the values, such as to float32; integers are rounded and clamped
+    #[arg(long = "type", value_name = "TYPE")]
+    element: Option<ElementType>,
+    /// What an image format holds of complex values
+    #[arg(long, value_name = "magnitude|phase|complex")]
+    part: Option<ComplexPart>,
+    /// Deflates a .mat file, which makes it v7, or a .npz file
+    #[arg(long)]
+    compress: bool,
+    /// Writes NIfTI-2 even where NIfTI-1 would do
+    #[arg(long)]
+    nifti2: bool,
+    /// Leaves out who was scanned, when and where
+    #[arg(long)]
+    anonymize: bool,
+}
+
+impl Convert {
+    pub(super) fn run(self, globals: &Globals) -> Outcome {
+        let outputs = std::slice::from_ref(&self.output);
+        io::check_outputs(outputs, &Vec::from_iter([&self.input].into_iter().chain(&self.maps)))?;
+        let reading = self.reading.options(globals);
+        let is_unchanged = self.element.is_none() && self.maps.is_none();
+        if is_unchanged && io::transcode(&self.input, &self.output, &reading, self.anonymize)? {
+            return Ok(());
+        }
+        let mut data = reading.load(&self.input)?;
+        if let Some(study) = data.meta_mut().study.as_mut().filter(|_| self.anonymize) {
+            *study = study.anonymized().into();
+        }
+        if let Some(element) = self.element {
+            data = data.converted_to(element)?;
+        }
+        if let Some(path) = &self.maps {
+            let maps = reading.expect(Expect::CoilMaps(data.shape().clone())).load(path)?;
+            data = data.with_part(part::MAPS, maps.converted::<Complex32>()?);
+        }
+        let writing = SaveOptions::new().compress(self.compress).nifti2(self.nifti2);
+        Ok(self.part.into_iter().fold(writing, SaveOptions::part).save(&data, &self.output)?)
+    }
+}

@@ -1,0 +1,86 @@
+//! `clarmor info`
+
+mod array;
+mod facts;
+mod kspace;
+mod study;
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::json;
+
+use super::console::print;
+use super::failure::Outcome;
+use super::globals::Globals;
+use super::inputs::{AnyInput, Kind};
+use crate::io::{Contents, Variable, looks_like_kspace};
+use crate::{Axis, Data, ErrorKind, part};
+use facts::{Facts, joined};
+
+/// Shows what a file holds: axes, type and geometry, and of raw data the sampling, calibration and noise
+#[derive(Args)]
+pub(super) struct Info {
+    /// The file or DICOM folder to describe
+    file: PathBuf,
+    /// Prints the facts as JSON
+    #[arg(long)]
+    json: bool,
+    /// Also shows who was scanned, when and where
+    #[arg(long)]
+    patient: bool,
+    #[command(flatten)]
+    reading: AnyInput,
+}
+
+impl Info {
+    pub(super) fn run(self, globals: &Globals) -> Outcome {
+        let contents = Contents::of(&self.file)?;
+        let mut facts = Facts::default();
+        facts.text("file", self.file.display());
+        facts.text("format", &contents.format);
+        let has_choice = contents.variables.len() > 1 && !contents.is_picked;
+        if has_choice {
+            facts.list("arrays", contents.variables.iter().map(variable));
+        }
+        match self.reading.options(globals).load(&self.file) {
+            Ok(data) => self.describe(data, &mut facts),
+            // The list is the answer for a file in which no one array is meant.
+            Err(error) if has_choice && error.kind() == ErrorKind::Parameter => {
+                log::info!("pick one as {}:NAME", self.file.display());
+            }
+            Err(error) => return Err(error.into()),
+        }
+        Ok(print(if self.json { facts.json() } else { facts.table() })?)
+    }
+
+    fn describe(&self, data: Data, facts: &mut Facts) {
+        let is_kspace = self.reading.kind.map_or_else(|| is_kspace(&data), |kind| kind != Kind::Image);
+        facts.text("content", if is_kspace { "k-space" } else { "image" });
+        array::describe(&data, facts);
+        if let Some(study) = &data.meta().study {
+            study::describe(study, self.patient, facts);
+        }
+        if is_kspace {
+            kspace::describe(data, facts);
+        }
+    }
+}
+
+/// Only k-space has the sizes that an image is to get, a mask or samples. Other arrays are judged by their values.
+fn is_kspace(data: &Data) -> bool {
+    data.meta().acquisition.as_ref().is_some_and(|known| known.image_size.is_some())
+        || data.part(part::MASK).is_some()
+        || data.shape().size(Axis::Sample) > 1 && data.element().is_complex()
+        || looks_like_kspace(data, data.shape())
+}
+
+fn variable(Variable { name, sizes, element }: &Variable) -> (String, serde_json::Value) {
+    match element {
+        Ok(element) => (
+            format!("{name}: {element} ({})", joined(sizes, ", ")),
+            json!({"name": name, "type": element.to_string(), "sizes": sizes}),
+        ),
+        Err(kind) => (format!("{name}: {kind}"), json!({"name": name, "unreadable": kind})),
+    }
+}

@@ -1,0 +1,37 @@
+//! What a file is, short of its values.
+
+use std::path::Path;
+
+use super::format::{Format, Input};
+use super::numpy::npz;
+use super::{Variable, mat};
+use crate::Result;
+
+/// A file's format, and what a colon after its name can pick.
+pub(crate) struct Contents {
+    pub format: String,
+    pub variables: Vec<Variable>,
+    /// Whether the name has picked something.
+    pub is_picked: bool,
+}
+
+impl Contents {
+    pub(crate) fn of(name: &Path) -> Result<Self> {
+        let Input { path, format, variable } = Input::find(name)?;
+        let variables = match format {
+            Format::Mat => mat::list(&path)?,
+            Format::Npz => npz::list(&path)?,
+            _ => Vec::new(),
+        };
+        let format = match format {
+            Format::Binary => "raw binary".into(),
+            Format::Twix => "Siemens twix".into(),
+            Format::Mat => "MATLAB".into(),
+            Format::Npy | Format::Npz => "NumPy".into(),
+            Format::Nifti | Format::NiftiPair => "NIfTI".into(),
+            Format::Picture(format) => format!("{format:?}").to_uppercase(),
+            other => format!("{other:?}").to_uppercase(),
+        };
+        Ok(Self { format, variables, is_picked: variable.is_some() })
+    }
+}
