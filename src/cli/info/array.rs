@@ -69,7 +69,8 @@ fn geometry(geometry: &Geometry, facts: &mut Facts) {
     facts.add("orientation", line, letters.into());
 
     let rows = geometry.ras_affine();
-    let lines = rows.map(|row| String::from_iter(row.map(|entry| format!("{:9.3} ", entry + 0.0))));
+    let shown = |entry: f64| format!("{:9.3} ", if entry.abs() < 5e-4 { 0.0 } else { entry });
+    let lines = rows.map(|row| String::from_iter(row.map(shown)));
     facts.lines("ras_affine", lines, json!(rows));
 }
 

@@ -42,6 +42,9 @@ fn with_no_driver_or_loader_only_device_work_fails_and_says_what_to_install() {
         for words in ["--help", "run --help", "processes", "compare in.npy in.npy"] {
             assert!(!run(words).succeeds().stdout.is_empty());
         }
+        assert!(run("info in.npy").succeeds().stdout.contains("(y 2, x 4)"));
+        run("convert in.npy lib/out.nii").succeeds();
+        assert_eq!(sandbox.load("lib/out.nii").values::<f32>().unwrap()[7], 8.0);
         let listing = run("devices");
         if listing.status == Some(0) {
             skipped(&format!("this system's {missing} cannot be hidden through {variable}"));

@@ -2,6 +2,7 @@ mod batch;
 mod compare;
 mod devices;
 mod examples;
+mod info;
 mod phantom;
 mod recon;
 mod report;
