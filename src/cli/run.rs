@@ -32,6 +32,9 @@ pub(super) struct Run {
     /// Replaces one of the pipeline's parameters; repeatable
     #[arg(long, requires = "pipeline", value_name = "KEY=VALUE")]
     set: Vec<String>,
+    /// Leaves the patient and the study out of a DICOM or MRD output
+    #[arg(long)]
+    anonymize: bool,
 }
 
 impl Run {
@@ -56,8 +59,8 @@ impl Run {
             results.into_iter().map(|result| app.take(result)).collect()
         })?;
         let paths = self.outputs.chunks(self.outputs.len() / results.len());
-        let results =
-            results.iter().zip(paths).map(|(result, paths)| (result, paths, io::SaveOptions::new()));
+        let options = io::SaveOptions::new().anonymize(self.anonymize);
+        let results = results.iter().zip(paths).map(|(result, paths)| (result, paths, options.clone()));
         Ok(io::save_together(&Vec::from_iter(results))?)
     }
 

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use image::ImageFormat;
 
-use super::binary;
+use super::{binary, dicom};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Format {
     Cfl,
+    /// A file, or a folder of them.
+    Dicom,
     Npy,
     Npz,
     /// Values with no header.
@@ -42,6 +44,7 @@ const EXTENSIONS: &[(&str, Format)] = &[
     (".img", Format::NiftiPair),
     (".img.gz", Format::NiftiPair),
     (".hdr.gz", Format::NiftiPair),
+    (".dcm", Format::Dicom),
     (".png", Format::Picture(ImageFormat::Png)),
     (".tif", Format::Picture(ImageFormat::Tiff)),
     (".tiff", Format::Picture(ImageFormat::Tiff)),
@@ -74,6 +77,9 @@ impl Format {
     }
 
     pub(super) fn of_output(path: &Path) -> Result<Self> {
+        if dicom::is_folder_name(path) {
+            return Ok(Self::Dicom);
+        }
         if Self::of_extension(path) == Some(Self::Twix) {
             return Err(Error::parameter(format!(
                 "{} names Siemens raw data, which clarmor only reads; end it in .h5 to write MRD",
@@ -82,7 +88,7 @@ impl Format {
         }
         Self::of_extension(split_output(path).0).ok_or_else(|| {
             Error::parameter(format!(
-                "{} names no format to write; end it in {}",
+                "{} names no format to write; end it in {}, or in / for a DICOM series",
                 path.display(),
                 extensions()
             ))
@@ -109,6 +115,9 @@ pub(super) struct Input {
 
 impl Input {
     pub(super) fn find(name: &Path) -> Result<Self> {
+        if let Some((path, variable)) = dicom::find(name) {
+            return Ok(Self { path, format: Format::Dicom, variable });
+        }
         if let Some((file, variable)) =
             name.to_str().filter(|_| !name.exists()).and_then(|text| text.rsplit_once(':'))
             && let Some(format) = Format::with_variables(file.as_ref(), variable)
@@ -123,9 +132,9 @@ impl Input {
         if let Some(path) = pair.find(|path| path != name && path.is_file()) {
             return Self::find(&path);
         }
-        let found = fs::metadata(name).map_err(|cause| Error::io("read", name, cause))?;
-        let kind = if found.is_dir() { "is a folder" } else { "has no known extension" };
-        Err(Error::unsupported(format!("{} {kind}; clarmor reads {}", name.display(), extensions())))
+        fs::metadata(name).map_err(|cause| Error::io("read", name, cause))?;
+        let (name, known) = (name.display(), extensions());
+        Err(Error::unsupported(format!("{name} has no known extension; clarmor reads {known}")))
     }
 }
 

@@ -26,6 +26,8 @@ pub(crate) const NUMPY_HEADER_BYTES: Limit = Limit { most: 64 << 10, things: "by
 pub(crate) const NESTING: Limit = Limit { most: 32, things: "levels of nesting" };
 /// Variables, datasets or members of an archive.
 pub(crate) const ARRAYS: Limit = Limit { most: 100_000, things: "arrays" };
+/// The frames of one DICOM file. A long functional scan has some 50,000.
+pub(crate) const FRAMES: Limit = Limit { most: 1 << 20, things: "frames" };
 
 impl Limit {
     /// Refuses the file or stream `path` if it declares more than this limit.

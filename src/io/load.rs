@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::format::{Format, Input};
 use super::numpy::{npy, npz};
-use super::{binary, cfl, foreign, mat, mrd, nifti, picture, twix};
+use super::{binary, cfl, dicom, foreign, mat, mrd, nifti, picture, twix};
 use crate::{Axis, Data, Error, Result, Shape};
 
 /// Reads a file with the default [`LoadOptions`].
@@ -111,7 +111,9 @@ impl LoadOptions {
         Self { detects_kspace: true, ..self }
     }
 
-    /// Reads `path`, or the variable that `FILE.mat:NAME` picks. The result is in the standard layout (see [`Axis`]).
+    /// Reads `path`, or the variable or DICOM series that `FILE.mat:NAME` or `FOLDER:NUMBER` picks.
+    ///
+    /// The result is in the standard layout (see [`Axis`]).
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Data> {
         if let Some(held) = self.held.iter().find(|held| held.name == path.as_ref()) {
             return held.read(self);
@@ -121,6 +123,11 @@ impl LoadOptions {
         let path = &input.path;
         let array = match input.format {
             Format::Cfl => cfl::read(path, &self.expect)?,
+            Format::Dicom if self.expect != Expect::Image => {
+                let message = format!("{} holds DICOM images, and no raw data or k-space", path.display());
+                return Err(Error::unsupported(message));
+            }
+            Format::Dicom => dicom::read(path, input.variable.as_deref())?,
             Format::Npy => npy::read(path)?,
             Format::Npz => return npz::read(path, input.variable.as_deref(), self),
             Format::Binary => binary::read(path, input.variable.as_deref())?,

@@ -14,6 +14,7 @@ mod bare;
 mod binary;
 mod cfl;
 mod contents;
+mod dicom;
 mod document;
 mod evident;
 mod foreign;

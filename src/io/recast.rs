@@ -39,6 +39,16 @@ impl<'a> Recast<'a> {
         Ok(real.into())
     }
 
+    /// `data` with its study anonymized, if that is wanted.
+    pub(super) fn anonymized(data: &'a Data, is_wanted: bool) -> Result<Self> {
+        let Some(study) = data.meta().study.as_ref().filter(|_| is_wanted) else {
+            return Ok(Self::Borrowed(data));
+        };
+        let mut copy = data.try_clone()?;
+        copy.meta_mut().study = Some(study.anonymized().into());
+        Ok(copy.into())
+    }
+
     pub(super) fn converted<T: Element>(self) -> Result<Self> {
         self.converted_to(T::TYPE)
     }

@@ -8,7 +8,7 @@ use super::format::{Format, files_of, split_output, twin};
 use super::numpy::{npy, npz};
 use super::recast::Recast;
 use super::staging::{Staging, folder_of};
-use super::{binary, cfl, mat, mrd, nifti, picture};
+use super::{binary, cfl, dicom, mat, mrd, nifti, picture};
 use crate::{Data, Error, Result, part};
 
 /// What an array is called in a MATLAB file or a NumPy archive, unless a name follows the colon.
@@ -50,6 +50,7 @@ pub struct SaveOptions {
     part: Option<ComplexPart>,
     compress: bool,
     nifti2: bool,
+    anonymize: bool,
 }
 
 impl SaveOptions {
@@ -58,7 +59,7 @@ impl SaveOptions {
         Self::default()
     }
 
-    /// Chooses what a NIfTI file holds and a picture shows. Array formats always get the values as they are.
+    /// Chooses what a NIfTI or DICOM output holds and a picture shows. Array formats always get the values as they are.
     #[must_use]
     pub fn part(self, part: ComplexPart) -> Self {
         Self { part: Some(part), ..self }
@@ -74,6 +75,13 @@ impl SaveOptions {
     #[must_use]
     pub fn nifti2(self, nifti2: bool) -> Self {
         Self { nifti2, ..self }
+    }
+
+    /// Whether DICOM and MRD outputs get only the [anonymized](crate::Study::anonymized) study. No other format
+    /// holds any of it.
+    #[must_use]
+    pub fn anonymize(self, anonymize: bool) -> Self {
+        Self { anonymize, ..self }
     }
 
     /// Writes `data` to `path`. Failure leaves what was there before.
@@ -110,7 +118,10 @@ impl SaveOptions {
                 Format::Npz => npz::write(data, path, array, self.compress, staging)?,
                 Format::Binary => binary::write(data, path, variable, staging)?,
                 Format::Mat => mat::write(data, path, array, self.compress, staging)?,
-                Format::Mrd | Format::Twix => mrd::write(data, path, staging)?,
+                Format::Dicom => dicom::write(data, path, self.part, self.anonymize, staging)?,
+                Format::Mrd | Format::Twix => {
+                    mrd::write(&*Recast::anonymized(data, self.anonymize)?, path, staging)?
+                }
                 Format::Nifti | Format::NiftiPair => {
                     nifti::write(&*Recast::part(data, self.part)?, &format.files(path), self.nifti2, staging)?
                 }
@@ -144,7 +155,12 @@ pub fn check_outputs(outputs: &[impl AsRef<Path>], inputs: &[impl AsRef<Path>]) 
                     format!("the output {name} would overwrite the {role} {other}; choose another name");
                 return Err(Error::parameter(message));
             }
-            check_writable(&file)?;
+            if dicom::is_folder_name(name) {
+                let inputs = taken.iter().filter(|(_, role, _)| *role == "input");
+                dicom::check_folder(name, inputs.map(|(input, ..)| input.as_path()))?;
+            } else {
+                check_writable(&file)?;
+            }
             taken.push((place, "output", name));
         }
         check_name(name)?;

@@ -31,8 +31,8 @@ pub(crate) fn abandon_outputs() {
 #[derive(Default)]
 pub(crate) struct Staging {
     files: Vec<(NamedTempFile, PathBuf)>,
-    /// Each holds the new folder, and takes the old one away with it.
-    folders: Vec<(TempDir, PathBuf)>,
+    /// Each holds the new files of a folder, and takes those that they replace away with it.
+    folders: Vec<(TempDir, PathBuf, Vec<PathBuf>)>,
 }
 
 impl Staging {
@@ -57,24 +57,26 @@ impl Staging {
         Ok(&self.files.push_mut((file, place)).0)
     }
 
-    /// An empty folder that will become `target`. It replaces a folder of that name with all that it holds.
-    pub(crate) fn reserve_folder(&mut self, target: &Path) -> Result<PathBuf> {
+    /// An empty folder whose files will go to the folder `target`, which loses those in `replaced` and no other.
+    pub(crate) fn reserve_folder(&mut self, target: &Path, replaced: Vec<PathBuf>) -> Result<PathBuf> {
         let failed = |cause: io::Error| Error::io("write", target, cause.kind());
         let (place, mut partial) = (place_of(target), partial_outputs());
-        let holder = partial_name(&prefix_of(&place)).tempdir_in(folder_of(&place)).map_err(failed)?;
+        // A folder that exists may be a mount point, or lie in one that is read-only.
+        let nearby = if place.is_dir() { &place } else { folder_of(&place) };
+        let holder = partial_name(&prefix_of(&place)).tempdir_in(nearby).map_err(failed)?;
         let folder = holder.path().join("new");
         fs::create_dir(&folder).map_err(failed)?;
-        inherit_permissions(&folder, &place);
         partial.insert(holder.path().to_owned());
-        self.folders.push((holder, place));
+        self.folders.push((holder, place, replaced));
         Ok(folder)
     }
 
     /// Gives every output its name. A signal takes effect before the first or after the last.
     pub(crate) fn commit(mut self) -> Result<()> {
         let mut partial = partial_outputs();
-        for (holder, target) in &self.folders {
-            replace_folder(holder.path(), target).map_err(|cause| Error::io("write", target, cause))?;
+        for (holder, target, replaced) in &self.folders {
+            fill_folder(holder.path(), target, replaced)
+                .map_err(|cause| Error::io("write", target, cause))?;
         }
         self.files.iter().for_each(|(file, _)| _ = partial.remove(file.path()));
         self.files.drain(..).try_for_each(|(file, target)| {
@@ -98,7 +100,7 @@ impl Drop for Staging {
     fn drop(&mut self) {
         let mut partial = partial_outputs();
         self.files.drain(..).for_each(|(file, _)| _ = partial.remove(file.path()));
-        self.folders.drain(..).for_each(|(holder, _)| _ = partial.remove(holder.path()));
+        self.folders.drain(..).for_each(|(holder, ..)| _ = partial.remove(holder.path()));
     }
 }
 
@@ -118,8 +120,8 @@ fn prefix_of(place: &Path) -> String {
 /// Removes, as far as it can, what a process left that was killed while it wrote `target`.
 pub(crate) fn remove_partial_files(target: &Path) {
     let place = place_of(target);
-    let (prefix, entries) =
-        (prefix_of(&place), fs::read_dir(folder_of(&place)).into_iter().flatten().flatten());
+    let folders = [folder_of(&place), &place].map(fs::read_dir);
+    let (prefix, entries) = (prefix_of(&place), folders.into_iter().flatten().flatten().flatten());
     for entry in entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())) {
         let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
     }
@@ -137,13 +139,22 @@ fn inherit_permissions(new: &Path, old: &Path) {
     }
 }
 
-/// A rename replaces no folder that holds anything, so the old one steps aside first.
-fn replace_folder(holder: &Path, target: &Path) -> io::Result<()> {
-    let (new, old) = (holder.join("new"), holder.join("old"));
-    if target.is_dir() {
-        fs::rename(target, &old)?;
+/// The old files step aside first, and come back if any move fails.
+fn fill_folder(holder: &Path, target: &Path, replaced: &[PathBuf]) -> io::Result<()> {
+    let new = holder.join("new");
+    if !target.is_dir() {
+        return fs::rename(new, target);
     }
-    fs::rename(new, target).inspect_err(|_| _ = fs::rename(&old, target))
+    let moved = |file: PathBuf, to: &Path| (to.join(file.file_name().unwrap_or_default()), file);
+    let mut moves = Vec::from_iter(replaced.iter().map(|file| moved(file.clone(), holder)));
+    for entry in fs::read_dir(new)? {
+        moves.push(moved(entry?.path(), target));
+    }
+    let undo = |done: usize| moves[..done].iter().rev().for_each(|(to, from)| _ = fs::rename(to, from));
+    moves
+        .iter()
+        .enumerate()
+        .try_for_each(|(done, (to, from))| fs::rename(from, to).inspect_err(|_| undo(done)))
 }
 
 pub(crate) fn folder_of(path: &Path) -> &Path {

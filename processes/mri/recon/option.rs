@@ -121,7 +121,12 @@ impl ReconOption {
     }
 
     pub(super) const fn switch(name: &'static str, help: &'static str, apply: fn(Recon) -> Recon) -> Self {
-        Self { value_name: None, ..Self::valued(name, "", help, Effect::Switch(apply)) }
+        Self::flag(name, help, Effect::Switch(apply))
+    }
+
+    /// A switch with any effect, which gets `true` or `false` as its value.
+    pub(super) const fn flag(name: &'static str, help: &'static str, effect: Effect) -> Self {
+        Self { value_name: None, ..Self::valued(name, "", help, effect) }
     }
 
     pub(super) const fn under(self, heading: &'static str) -> Self {

@@ -13,10 +13,15 @@ pub(super) const OPTIONS: &[ReconOption] = &[
     ReconOption::valued(
         "part",
         "magnitude|phase|complex",
-        "What a NIfTI file holds and a picture shows",
+        "What a NIfTI or DICOM output holds and a picture shows",
         Writing(|options, text| Ok(options.part(parsed(text)?))),
     )
     .defaulting_to("magnitude"),
+    ReconOption::flag(
+        "anonymize",
+        "Leaves the patient and the study out of a DICOM or MRD output",
+        Writing(|options, text| Ok(options.anonymize(parsed(&text.to_lowercase())?))),
+    ),
     ReconOption::valued(
         "method",
         "auto|rss|sense|grappa",

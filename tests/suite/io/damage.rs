@@ -33,7 +33,7 @@ fn a_truncated_or_mistaken_file_is_refused_by_its_name() {
 #[test]
 fn a_folder_or_an_unknown_extension_is_refused_with_the_formats() {
     let folder = tempdir().unwrap();
-    assert_refused(io::load(folder.path()), &["is a folder", ".nii.gz"]);
+    assert_refused(io::load(folder.path()), &["is a folder", "no DICOM image"]);
     assert_refused(io::load(fixture("make.py")), &["make.py has no known extension", ".cfl"]);
 }
 

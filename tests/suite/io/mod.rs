@@ -3,6 +3,7 @@
 mod arrays;
 mod axes;
 mod damage;
+mod dicom;
 mod mat;
 mod mrd;
 mod nifti;

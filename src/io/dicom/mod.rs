@@ -1,0 +1,25 @@
+//! DICOM images: a file or a folder in, a series out.
+//!
+//! Reading goes from the files of a `folder` to their `frame`s, which fall into `series`; one of those is sorted into
+//! a `volume`, and only then are its `pixels` decoded.
+
+mod attributes;
+mod codecs;
+mod dataset;
+mod file;
+mod folder;
+mod frame;
+mod mosaic;
+mod pixels;
+mod quantise;
+mod read;
+mod series;
+mod study;
+mod target;
+mod volume;
+mod write;
+
+pub(super) use folder::find;
+pub(super) use read::read;
+pub(super) use target::{check_folder, is_folder_name};
+pub(super) use write::write;
