@@ -122,6 +122,13 @@ need_test_tools() {
     fi
 }
 
+# The tests of the viewer say that they are skipped without it. Ubuntu's package is a snap, which apt may lack.
+need_browser() {
+    if ! have chromium && ! have chromium-browser && ! have google-chrome && can_use_apt; then
+        apt_install chromium || say "Going on without Chromium."
+    fi
+}
+
 # The linters, and the libraries that the tests in tests/python hold the binary against.
 venv=$tools/python
 need_python() {

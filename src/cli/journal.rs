@@ -1,6 +1,7 @@
 //! Keeping what is logged during one piece of work, for a report or a summary.
 
 use std::cell::RefCell;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use log::Level;
 
@@ -10,10 +11,6 @@ pub(super) struct Journal {
     subject: Option<String>,
     is_muted: bool,
     lines: Vec<(Level, String)>,
-}
-
-thread_local! {
-    static OPEN: RefCell<Option<Journal>> = const { RefCell::new(None) };
 }
 
 impl Journal {
@@ -28,35 +25,54 @@ impl Journal {
     fn at(&self, level: Level) -> Vec<String> {
         self.lines.iter().filter(|line| line.0 == level).map(|line| line.1.clone()).collect()
     }
+
+    fn enter(&mut self, level: Level, line: String) -> Option<String> {
+        self.lines.push((level, line.clone()));
+        let line = self.subject.iter().fold(line, |line, subject| format!("{subject}: {line}"));
+        (!self.is_muted).then_some(line)
+    }
 }
 
-/// Does `work`, and returns with its result what this thread logged meanwhile.
+thread_local! {
+    static OWN: RefCell<Option<Journal>> = const { RefCell::new(None) };
+}
+
+/// The journal of the threads that have none of their own.
+fn shared() -> MutexGuard<'static, Option<Journal>> {
+    static SHARED: Mutex<Option<Journal>> = Mutex::new(None);
+    SHARED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Does `work`, and returns with its result what any thread logged meanwhile.
 pub(super) fn kept<T>(work: impl FnOnce() -> T) -> (T, Journal) {
-    within(Journal::default(), work)
+    within(Journal::default(), |journal| std::mem::replace(&mut *shared(), journal), work)
 }
 
-/// Like [`kept`], for work among others: each line of the log starts with `subject`.
+/// Like [`kept`], for one thread's work among others: each line of the log starts with `subject`.
 pub(super) fn about<T>(subject: &str, work: impl FnOnce() -> T) -> (T, Journal) {
-    within(Journal { subject: Some(subject.to_owned()), ..Journal::default() }, work)
+    let journal = Journal { subject: Some(subject.to_owned()), ..Journal::default() };
+    within(journal, |journal| OWN.replace(journal), work)
 }
 
-/// Does `work`, and neither shows nor keeps what it logs.
+/// Does `work`, and neither shows nor keeps what this thread logs meanwhile.
 pub(super) fn muted<T>(work: impl FnOnce() -> T) -> T {
-    within(Journal { is_muted: true, ..Journal::default() }, work).0
+    within(Journal { is_muted: true, ..Journal::default() }, |journal| OWN.replace(journal), work).0
 }
 
-fn within<T>(journal: Journal, work: impl FnOnce() -> T) -> (T, Journal) {
-    let outer = OPEN.replace(Some(journal));
+fn within<T>(
+    journal: Journal,
+    replace: impl Fn(Option<Journal>) -> Option<Journal>,
+    work: impl FnOnce() -> T,
+) -> (T, Journal) {
+    let outer = replace(Some(journal));
     let result = work();
-    (result, OPEN.replace(outer).unwrap_or_default())
+    (result, replace(outer).unwrap_or_default())
 }
 
-/// Adds a line to this thread's journal, if one is open, and returns the line as it is to be shown.
+/// Adds a line to the open journal, if there is one, and returns the line as it is to be shown.
 pub(super) fn enter(level: Level, line: String) -> Option<String> {
-    OPEN.with_borrow_mut(|journal| {
-        let Some(journal) = journal else { return Some(line) };
-        journal.lines.push((level, line.clone()));
-        let line = journal.subject.iter().fold(line, |line, subject| format!("{subject}: {line}"));
-        (!journal.is_muted).then_some(line)
+    OWN.with_borrow_mut(|own| match own.as_mut().or(shared().as_mut()) {
+        Some(journal) => journal.enter(level, line),
+        None => Some(line),
     })
 }

@@ -14,11 +14,20 @@ use crate::{Bytes, Result, io};
 /// The most bytes of values that a page holds, unless the user says otherwise.
 pub(crate) const LIMIT: Bytes = Bytes(32 << 20);
 
+const STYLE: &str = concat!(
+    include_str!("page/page.css"),
+    include_str!("page/viewer.css"),
+    include_str!("page/controls.css"),
+    include_str!("page/report.css"),
+);
+
+/// The files share one scope, and `main.js` starts the page.
 const SCRIPT: &str = concat!(
     include_str!("page/dom.js"),
     include_str!("page/volume.js"),
     include_str!("page/orientation.js"),
     include_str!("page/paint.js"),
+    include_str!("page/looks.js"),
     include_str!("page/panel.js"),
     include_str!("page/controls.js"),
     include_str!("page/viewer.js"),
@@ -45,11 +54,6 @@ pub(crate) fn viewer(first: Volume, second: Option<Volume>, limit: Bytes) -> Val
 pub(crate) fn write(path: &Path, content: &Value) -> Result<()> {
     // No text in the data can end its script element, or open a comment, without a `<`.
     let content = content.to_string().replace('<', "\\u003c");
-    let page = format!(
-        include_str!("page/page.html"),
-        style = include_str!("page/page.css"),
-        content = content,
-        script = SCRIPT
-    );
+    let page = format!(include_str!("page/page.html"), style = STYLE, content = content, script = SCRIPT);
     io::write_whole(path, page.as_bytes())
 }

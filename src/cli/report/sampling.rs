@@ -47,7 +47,6 @@ impl Sampling {
         Ok(json!({
             "kind": "cartesian",
             "fraction": fraction,
-            "acceleration": 1.0 / fraction,
             "axes": Vec::from_iter(shape.axes().map(|axis| axis.to_string())),
             "sizes": shape.sizes(),
             "rows": (values.len() <= MOST_LISTED).then(|| Vec::from_iter(rows)),

@@ -25,7 +25,14 @@ function slider(label, stack, axis, changed, button) {
   };
   const input = element("input", { type: "range", min: 0, max: axis.kept - 1, "aria-label": label, oninput });
   const index = element("output");
-  const node = element("div.slider", element("span", label), index, element("small", `0–${axis.size - 1}`), input, button);
+  const node = element(
+    "div.slider",
+    element("span", label),
+    index,
+    element("small", `0–${axis.size - 1}`),
+    input,
+    button,
+  );
   return synced(node, () => {
     input.value = stack.places.get(axis);
     index.textContent = indexOf(axis, input.valueAsNumber);
@@ -39,25 +46,45 @@ function slider(label, stack, axis, changed, button) {
 function shortcuts(viewer) {
   return [
     ["↑ ↓", "slice", { ArrowUp: () => viewer.move("slice", 1), ArrowDown: () => viewer.move("slice", -1) }],
-    ["← →", "frame", { ArrowRight: () => viewer.move("frame", 1), ArrowLeft: () => viewer.move("frame", -1) }],
+    [
+      "← →",
+      "frame",
+      { ArrowRight: () => viewer.move("frame", 1), ArrowLeft: () => viewer.move("frame", -1) },
+    ],
     [", .", "coil", { ".": () => viewer.move("coil", 1), ",": () => viewer.move("coil", -1) }],
     ["Space", "play", { " ": () => viewer.play() }],
-    ["M P", "magnitude, phase", { m: () => viewer.set({ showsPhase: false }), p: () => viewer.set({ showsPhase: true }) }],
+    [
+      "M P",
+      "magnitude, phase",
+      { m: () => viewer.set({ showsPhase: false }), p: () => viewer.set({ showsPhase: true }) },
+    ],
     ["L", "log scale", { l: () => viewer.set({ isLog: !viewer.isLog }) }],
     ["V", "next plane", { v: () => viewer.nextPlane() }],
-    ["+ −", "zoom", { "+": () => viewer.zoomBy(1.25), "=": () => viewer.zoomBy(1.25), "-": () => viewer.zoomBy(0.8) }],
-    ["Shift Arrows", "window, level", {
-      ShiftArrowRight: () => viewer.adjustWindow(0.15, 0),
-      ShiftArrowLeft: () => viewer.adjustWindow(-0.15, 0),
-      ShiftArrowDown: () => viewer.adjustWindow(0, 0.05),
-      ShiftArrowUp: () => viewer.adjustWindow(0, -0.05),
-    }],
-    ["W A S D", "cursor", {
-      w: () => viewer.moveProbe([0, -1]),
-      a: () => viewer.moveProbe([-1, 0]),
-      s: () => viewer.moveProbe([0, 1]),
-      d: () => viewer.moveProbe([1, 0]),
-    }],
+    [
+      "+ −",
+      "zoom",
+      { "+": () => viewer.zoomBy(1.25), "=": () => viewer.zoomBy(1.25), "-": () => viewer.zoomBy(0.8) },
+    ],
+    [
+      "Shift Arrows",
+      "window, level",
+      {
+        ShiftArrowRight: () => viewer.adjustWindow(0.15, 0),
+        ShiftArrowLeft: () => viewer.adjustWindow(-0.15, 0),
+        ShiftArrowDown: () => viewer.adjustWindow(0, 0.05),
+        ShiftArrowUp: () => viewer.adjustWindow(0, -0.05),
+      },
+    ],
+    [
+      "W A S D",
+      "cursor",
+      {
+        w: () => viewer.moveProbe([0, -1]),
+        a: () => viewer.moveProbe([-1, 0]),
+        s: () => viewer.moveProbe([0, 1]),
+        d: () => viewer.moveProbe([1, 0]),
+      },
+    ],
     ["0", "reset", { 0: () => viewer.reset() }],
   ];
 }
@@ -77,12 +104,23 @@ function keyboard(viewer) {
     event.preventDefault();
     actions.get(name)();
   });
-  const mouse = [["Drag", "window, level"], ["Shift Drag", "pan"], ["Wheel", "zoom"]];
+  const mouse = [
+    ["Drag", "window, level"],
+    ["Shift Drag", "pan"],
+    ["Wheel", "zoom"],
+  ];
   const row = ([keys, meaning]) => [
-    element("dt", keys.split(" ").map((key) => element("kbd", key))),
+    element(
+      "dt",
+      keys.split(" ").map((key) => element("kbd", key)),
+    ),
     element("dd", meaning),
   ];
-  return element("details.keys", element("summary", "Mouse and keys"), element("dl", [...mouse, ...rows].map(row)));
+  return element(
+    "details.keys",
+    element("summary", "Mouse and keys"),
+    element("dl", [...mouse, ...rows].map(row)),
+  );
 }
 
 /** The widgets for the viewer's present planes, in groups. */
@@ -93,21 +131,51 @@ function controls(viewer) {
     widgets.push(...present);
     return present.length > 0 && element("section", element("h2", title), element(`div.${kind}`, present));
   };
-  const flag = (label, name) => toggle(label, () => viewer[name], () => viewer.set({ [name]: !viewer[name] }));
+  const flag = (label, name) =>
+    toggle(
+      label,
+      () => viewer[name],
+      () => viewer.set({ [name]: !viewer[name] }),
+    );
   const part = (label, showsPhase) =>
-    toggle(label, () => viewer.showsPhase === showsPhase, () => viewer.set({ showsPhase }));
-  const end = (label, index) => field(label, () => viewer.windowEnds()[index], (value) => viewer.setWindowEnd(index, value));
+    toggle(
+      label,
+      () => viewer.showsPhase === showsPhase,
+      () => viewer.set({ showsPhase }),
+    );
+  const end = (label, index) =>
+    field(
+      label,
+      () => viewer.windowEnds()[index],
+      (value) => viewer.setWindowEnd(index, value),
+    );
 
   const stacks = viewer.stacks.map((stack, index) => {
     const prefix = viewer.stacks.length > 1 ? `${"AB"[index]}: ` : "";
-    const choice = (plane) => toggle(plane.name, () => stack.plane === plane, () => viewer.setPlane(stack, plane));
-    const sliders = stack.others().filter((axis) => axis.kept > 1).map((axis) => {
-      const button = toggle("", () => viewer.playing === axis, () => viewer.play(axis));
-      button.className = "play";
-      button.setAttribute("aria-label", `Play ${prefix}${titleOf(axis)}`);
-      return slider(prefix + titleOf(axis), stack, axis, () => viewer.paint(), button);
-    });
-    const rate = field("Frames a second", () => viewer.rate, (rate) => viewer.set({ rate: clamp(rate, 0.1, 120) }));
+    const choice = (plane) =>
+      toggle(
+        plane.name,
+        () => stack.plane === plane,
+        () => viewer.setPlane(stack, plane),
+      );
+    const sliders = stack
+      .others()
+      .filter((axis) => axis.kept > 1)
+      .map((axis) => {
+        const button = toggle(
+          "",
+          () => viewer.playing === axis,
+          () => viewer.play(axis),
+        );
+        button.className = "play";
+        button.setAttribute("aria-label", `Play ${prefix}${titleOf(axis)}`);
+        return slider(prefix + titleOf(axis), stack, axis, () => viewer.paint(), button);
+      });
+    const rate = field(
+      "Frames a second",
+      () => viewer.rate,
+      (rate) => viewer.set({ rate: clamp(rate, 0.1, 120) }),
+    );
     return [
       stack.planes.length > 1 && group(`${prefix}Plane`, "choice", stack.planes.map(choice)),
       sliders.length > 0 && group(`${prefix}Position`, "sliders", [...sliders, rate]),
@@ -126,4 +194,3 @@ function controls(viewer) {
   ];
   return synced(element("div.controls", nodes), () => widgets.forEach((widget) => widget.sync()));
 }
-

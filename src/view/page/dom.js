@@ -32,4 +32,3 @@ function number(value, digits = 4) {
 }
 
 const duration = (seconds) => (seconds < 1 ? `${number(seconds * 1000, 3)} ms` : `${number(seconds, 3)} s`);
-

@@ -19,3 +19,7 @@ if (report) {
   document.body.classList.add("has-report");
   document.body.append(reportCards(content, viewer.volumes[0]));
 }
+// The list of keys starts open if there is room for it.
+const [aside, keys] = ["aside", ".keys"].map((selector) => document.querySelector(selector));
+keys.open = true;
+keys.open = aside.scrollHeight <= aside.clientHeight;

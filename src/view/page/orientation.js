@@ -4,9 +4,27 @@
 const LETTERS = ["RL", "AP", "FH"];
 /** By the axis of the normal: the plane's name, and the directions that radiologists have to the right and down. */
 const VIEWS = [
-  { name: "Sagittal", screen: [[0, 1, 0], [0, 0, -1]] },
-  { name: "Coronal", screen: [[1, 0, 0], [0, 0, -1]] },
-  { name: "Axial", screen: [[1, 0, 0], [0, 1, 0]] },
+  {
+    name: "Sagittal",
+    screen: [
+      [0, 1, 0],
+      [0, 0, -1],
+    ],
+  },
+  {
+    name: "Coronal",
+    screen: [
+      [1, 0, 0],
+      [0, 0, -1],
+    ],
+  },
+  {
+    name: "Axial",
+    screen: [
+      [1, 0, 0],
+      [0, 1, 0],
+    ],
+  },
 ];
 /** A direction that leans further than 15° towards another axis gets that letter too. */
 const LEANING = Math.sin(Math.PI / 12);
@@ -14,7 +32,8 @@ const LEANING = Math.sin(Math.PI / 12);
 const NO_AXIS = { name: "", size: 1, first: 0, step: 1, kept: 1, stride: 0, direction: null };
 
 const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-const cross = (a, b) => [0, 1, 2].map((i) => a[(i + 1) % 3] * b[(i + 2) % 3] - a[(i + 2) % 3] * b[(i + 1) % 3]);
+const cross = (a, b) =>
+  [0, 1, 2].map((i) => a[(i + 1) % 3] * b[(i + 2) % 3] - a[(i + 2) % 3] * b[(i + 1) % 3]);
 const spacing = (axis) => (axis.direction && Math.hypot(...axis.direction)) || null;
 const unit = (axis) => spacing(axis) && axis.direction.map((mm) => mm / spacing(axis));
 const byWeight = (vector) => [0, 1, 2].sort((a, b) => Math.abs(vector[b]) - Math.abs(vector[a]));
@@ -48,7 +67,8 @@ class Plane {
     const fit = (sides) => cosines(sides).reduce((sum, cosine) => sum + Math.abs(cosine), 0);
     if (fit(this.sides.toReversed()) > fit(this.sides)) this.sides = this.sides.toReversed();
     this.flips = cosines(this.sides).map((cosine) => cosine < 0);
-    const towards = (side, sign) => sideOf(unit(this.sides[side]).map((c) => (this.flips[side] ? -sign : sign) * c));
+    const towards = (side, sign) =>
+      sideOf(unit(this.sides[side]).map((c) => (this.flips[side] ? -sign : sign) * c));
     this.labels = { left: towards(0, -1), right: towards(0, 1), top: towards(1, -1), bottom: towards(1, 1) };
     this.name = name;
   }
@@ -64,7 +84,13 @@ class Stack {
   constructor({ axes, origin }, spatial = axes.filter((axis) => axis.isSpatial).reverse()) {
     Object.assign(this, { axes, origin });
     const [x = NO_AXIS, y = NO_AXIS, z] = spatial;
-    const pairs = z ? [[x, y], [x, z], [y, z]] : [[x, y]];
+    const pairs = z
+      ? [
+          [x, y],
+          [x, z],
+          [y, z],
+        ]
+      : [[x, y]];
     this.planes = pairs.map((pair) => new Plane(pair, Boolean(origin)));
     this.plane = this.planes[0];
     this.places = new Map(axes.map((axis) => [axis, axis.isSpatial ? axis.kept >> 1 : 0]));
@@ -96,4 +122,3 @@ class Stack {
 
 /** The index in the file of a place in the page, which may hold only some. */
 const indexOf = (axis, place) => axis.first + place * axis.step;
-

@@ -19,21 +19,28 @@ class Panel {
     this.screen = element("div.screen", this.listeners(), this.canvas, this.probe, this.labels, this.ruler);
     this.node = element(
       "figure.panel",
-      element("figcaption", badge && element("span.badge", badge), element("span.name", { title }, title), this.detail),
+      element(
+        "figcaption",
+        badge && element("span.badge", badge),
+        element("span.name", { title }, title),
+        this.detail,
+      ),
       this.screen,
       element("div.legend", this.low, this.bar, this.high, this.value),
     );
     new ResizeObserver(() => this.draw()).observe(this.screen);
   }
 
-  /** Colours the plane anew. `look` says what is shown: see `Viewer.looks`. */
+  /** Colours the plane anew. `look` says what is shown: see `Looks`. */
   paint(look) {
     const colourOf = colouring(look.colours, look.range);
     const shown = look.isLog ? (at) => Math.log10(Math.abs(look.valueAt(at))) : look.valueAt;
     paintPlane(this.picture, this.stack, (at) => colourOf(shown(at)));
     this.look = look;
     this.bar.style.background = gradient(look.colours);
-    [this.low.textContent, this.high.textContent] = look.range.map((end) => number(look.isLog ? 10 ** end : end, 3));
+    [this.low.textContent, this.high.textContent] = look.range.map((end) =>
+      number(look.isLog ? 10 ** end : end, 3),
+    );
     this.detail.textContent = look.detail;
     const labels = this.isLabelled ? this.stack.plane.labels : null;
     EDGES.forEach((edge, index) => (this.labels[index].textContent = labels?.[edge] ?? ""));
@@ -44,8 +51,12 @@ class Panel {
   frame() {
     const { extent } = this.stack.plane;
     const room = [this.screen.clientWidth, this.screen.clientHeight];
-    const scale = this.viewer.zoom * Math.min(...room.map((size, side) => (size - 2 * MARGIN) / extent[side]));
-    return room.map((size, side) => [size / 2 - this.viewer.centre[side] * extent[side] * scale, extent[side] * scale]);
+    const scale =
+      this.viewer.zoom * Math.min(...room.map((size, side) => (size - 2 * MARGIN) / extent[side]));
+    return room.map((size, side) => [
+      size / 2 - this.viewer.centre[side] * extent[side] * scale,
+      extent[side] * scale,
+    ]);
   }
 
   draw() {
@@ -56,12 +67,19 @@ class Panel {
     const context = this.canvas.getContext("2d");
     context.scale(devicePixelRatio, devicePixelRatio);
     // Colours of angles must not be blended, and a picture that is shrunk must be.
-    const isShrunk = width * devicePixelRatio < this.picture.width || height * devicePixelRatio < this.picture.height;
+    const isShrunk =
+      width * devicePixelRatio < this.picture.width || height * devicePixelRatio < this.picture.height;
     context.imageSmoothingEnabled = isShrunk || (this.viewer.isSmooth && !this.viewer.showsPhase);
     context.drawImage(this.picture, left, top, width, height);
     // The labels stay beside the picture for as long as there is room.
-    this.screen.style.setProperty("--inset-x", `${Math.max((this.screen.clientWidth - width) / 2 - MARGIN, 0)}px`);
-    this.screen.style.setProperty("--inset-y", `${Math.max((this.screen.clientHeight - height) / 2 - MARGIN, 0)}px`);
+    this.screen.style.setProperty(
+      "--inset-x",
+      `${Math.max((this.screen.clientWidth - width) / 2 - MARGIN, 0)}px`,
+    );
+    this.screen.style.setProperty(
+      "--inset-y",
+      `${Math.max((this.screen.clientHeight - height) / 2 - MARGIN, 0)}px`,
+    );
     this.drawRuler(width / this.stack.plane.extent[0]);
     this.drawProbe();
   }
@@ -78,10 +96,13 @@ class Panel {
   drawProbe() {
     const pixel = this.viewer.probed(this.stack);
     this.probe.hidden = !pixel;
-    this.value.textContent = pixel ? number(this.look.valueAt(this.stack.offsetAt(pixel)), 5) + this.look.unit : "";
+    this.value.textContent = pixel
+      ? number(this.look.valueAt(this.stack.offsetAt(pixel)), 5) + this.look.unit
+      : "";
     if (!pixel) return;
     const [left, top] = this.frame().map(
-      ([start, length], side) => `${start + ((pixel[side] + 0.5) * length) / this.stack.plane.pixels[side]}px`,
+      ([start, length], side) =>
+        `${start + ((pixel[side] + 0.5) * length) / this.stack.plane.pixels[side]}px`,
     );
     Object.assign(this.probe.style, { left, top });
   }
@@ -106,7 +127,8 @@ class Panel {
         if (!last) return viewer.setProbe(this.pointOf(event));
         const moved = [event.clientX - last.clientX, event.clientY - last.clientY];
         last = event;
-        if (event.buttons === 1 && !event.shiftKey) viewer.adjustWindow(...moved.map((by) => by / DRAG_PIXELS));
+        if (event.buttons === 1 && !event.shiftKey)
+          viewer.adjustWindow(...moved.map((by) => by / DRAG_PIXELS));
         else viewer.pan(this.frame().map(([, length], side) => -moved[side] / length));
       },
       onpointerleave: () => viewer.setProbe(null),
@@ -121,4 +143,3 @@ class Panel {
     };
   }
 }
-

@@ -11,13 +11,16 @@ const shapeOf = ({ axes, sizes }) => axes.map((axis, index) => `${axis} ${sizes[
 function headline(report) {
   const { sampling, warnings } = report;
   const chips = [
-    sampling.kind === "trajectory" ? counted(sampling.shots, "shot") : `R = ${number(sampling.acceleration, 2)}`,
+    sampling.kind === "trajectory"
+      ? counted(sampling.shots, "shot")
+      : `${number(100 * sampling.fraction, 2)} % sampled`,
     counted(report.kspace.sizes[report.kspace.axes.indexOf("coil")] ?? 1, "coil"),
     duration(report.seconds),
   ];
   return [
     chips.map((text) => element("span.chip", text)),
-    warnings.length > 0 && element("a.chip.alert", { href: "#warnings" }, counted(warnings.length, "warning")),
+    warnings.length > 0 &&
+      element("a.chip.alert", { href: "#warnings" }, counted(warnings.length, "warning")),
   ];
 }
 
@@ -31,7 +34,10 @@ function reproduction(report) {
     ["Peak memory", `${number(report.peak_memory / 2 ** 20, 3)} MiB`],
     ["K-space", shapeOf(report.kspace)],
     ["Image", shapeOf(report.image)],
-    ["Voxel", report.image.voxel_size && `${report.image.voxel_size.map((mm) => number(mm, 3)).join(" × ")} mm`],
+    [
+      "Voxel",
+      report.image.voxel_size && `${report.image.voxel_size.map((mm) => number(mm, 3)).join(" × ")} mm`,
+    ],
   ];
   const row = ([name, value]) => value && [element("dt", name), element("dd", value)];
   return [command, element("dl.facts", facts.map(row))];
@@ -41,7 +47,11 @@ function reportCards({ report, pattern, maps }, image) {
   const { sampling, convergence, warnings, log } = report;
   const figure = sampling.kind === "trajectory" ? trajectoryFigure : maskFigure;
   const absent = (text) => element("p.absent", text);
-  const list = (kind, lines) => element(`ul.${kind}`, lines.map((line) => element("li", line)));
+  const list = (kind, lines) =>
+    element(
+      `ul.${kind}`,
+      lines.map((line) => element("li", line)),
+    );
   const messages = [
     warnings.length ? list("warnings", warnings) : element("p.calm", "No warnings."),
     list("log", log),
@@ -49,11 +59,18 @@ function reportCards({ report, pattern, maps }, image) {
   return element(
     "div.report",
     card("third", "Sampling", figure(new Volume(pattern), sampling)),
-    card("third", "Coil maps", maps ? mapsFigure(new Volume(maps), image) : absent("This method uses no coil maps.")),
-    card("third", "Convergence", convergence.length ? convergenceFigure(convergence) : absent("This method does not iterate.")),
+    card(
+      "third",
+      "Coil maps",
+      maps ? mapsFigure(new Volume(maps), image) : absent("This method uses no coil maps."),
+    ),
+    card(
+      "third",
+      "Convergence",
+      convergence.length ? convergenceFigure(convergence) : absent("This method does not iterate."),
+    ),
     card("half", "Time", stagesFigure(report.stages)),
     card("half", "To reproduce", reproduction(report)),
     Object.assign(card("whole", "Warnings and log", messages), { id: "warnings" }),
   );
 }
-

@@ -14,28 +14,32 @@ class Viewer {
     const knowledge = (volume) => 2 * Boolean(volume.origin) + volume.axes.some(spacing);
     const guides = isPaired ? [knowledge(second) > knowledge(first) ? second : first] : this.volumes;
     this.stacks = guides.map((volume) => new Stack(volume));
-    this.ranges = new Map();
+    this.looks = new Looks(this.volumes, this.pair);
 
     this.hasPhase = this.volumes.some((volume) => volume.isComplex);
     this.showsPhase = false;
-    this.isLog = first.isKspace || (first.isComplex && first.isPeaked());
+    this.isLog = first.isKspace || (first.isComplex && !first.axes.some(spacing) && first.isPeaked());
     this.isSmooth = !this.isLog;
     this.isMatched = isPaired && Math.abs(Math.log2(this.pair.fit)) > 1;
     this.rate = first.frameTime ? clamp(Math.round(1 / first.frameTime), 2, 60) : 15;
     Object.assign(this, { window: FULL_WINDOW, zoom: 1, centre: [0.5, 0.5], probe: null, playing: null });
 
+    const names = shortNames(this.volumes.map((volume) => volume.name));
     const isLabelled = (volume) => Boolean(volume.origin);
     const heads = this.volumes.map((volume, index) => ({
       badge: second && "AB"[index],
-      title: volume.name,
+      title: names[index],
       isLabelled: isLabelled(volume),
     }));
     if (isPaired) heads.push({ badge: "Δ", title: "Difference", isLabelled: this.volumes.some(isLabelled) });
     this.panels = heads.map((head, index) => new Panel(this, this.stacks[index] ?? this.stacks[0], head));
     this.cursor = element("p.cursor", { role: "status" });
     this.controls = controls(this);
-    const notes = this.notes(limit).map((note) => element("p.note", note));
-    const panels = element("div.panels", this.panels.map((panel) => panel.node));
+    const notes = notesOn(this.volumes, isPaired, limit).map((note) => element("p.note", note));
+    const panels = element(
+      "div.panels",
+      this.panels.map((panel) => panel.node),
+    );
     this.node = element(
       "main.viewer",
       element("div.stage", notes, panels, this.cursor),
@@ -44,59 +48,14 @@ class Viewer {
     this.paint();
   }
 
-  notes(limit) {
-    const [first, second] = this.volumes;
-    const reduced = (this.pair ? [first] : this.volumes).filter((volume) => volume.reduction());
-    const subject = (volume) => (second && !this.pair ? `of ${volume.name}, it` : "it");
-    const notes = reduced.map(
-      (volume) => `The data is reduced to fit ${limit}: ${subject(volume)} shows ${volume.reduction()}.`,
-    );
-    if (second && !this.pair) notes.push("No difference is shown, because the two differ in size or orientation.");
-    if (this.pair && first.origin && second.origin) {
-      const corners = this.volumes.map(({ origin, axes }) => [
-        origin,
-        origin.map((mm, world) => axes.reduce((sum, axis) => sum + (axis.size - 1) * (axis.direction?.[world] ?? 0), mm)),
-      ]);
-      const gaps = [0, 1].map((end) => Math.hypot(...corners[0][end].map((mm, world) => mm - corners[1][end][world])));
-      const gap = Math.max(...gaps);
-      if (gap > 0.1) notes.push(`The difference is by index, but in the patient the two lie ${number(gap, 2)} mm apart.`);
-    }
-    return notes;
-  }
-
-  /** For each panel: the value of each element, its unit, its colours, and the range that suits it. */
-  looks() {
-    const scale = this.isMatched ? this.pair.fit : 1;
-    const angles = { unit: " rad", colours: CYCLIC, range: [-Math.PI, Math.PI] };
-    const looks = this.volumes.map((volume, index) => {
-      const detail = `${volume.shape} ${volume.element}`;
-      if (this.showsPhase) return { ...angles, detail, valueAt: (at) => volume.phase(at) };
-      const [guide, factor] = this.pair && index > 0 ? [this.volumes[0], scale] : [volume, 1];
-      const find = this.isLog ? logRange : linearRange;
-      const range = this.cached([this.volumes.indexOf(guide), this.isLog], () => find((at) => guide.magnitude(at), guide.count))
-        .map((end) => (this.isLog ? end - Math.log10(factor) : end / factor));
-      return { unit: "", colours: GREY, range, detail, isLog: this.isLog, valueAt: (at) => volume.magnitude(at) };
-    });
-    if (!this.pair) return looks;
-    if (this.showsPhase) return [...looks, { ...angles, colours: SIGNED, detail: "A − B", valueAt: this.pair.phase }];
-    const valueAt = this.pair.difference(scale);
-    const most = Math.max(...this.cached(["Δ", scale], () => linearRange(valueAt, this.volumes[0].count)).map(Math.abs));
-    const detail = `A − ${scale === 1 ? "" : `${number(scale)}·`}B, NRMSE ${number(this.pair.error(scale), 3)}`;
-    return [...looks, { unit: "", colours: SIGNED, range: [-most, most], detail, valueAt }];
-  }
-
-  cached(key, find) {
-    if (!this.ranges.has(String(key))) this.ranges.set(String(key), find());
-    return this.ranges.get(String(key));
-  }
-
   paint() {
-    this.looks().forEach((look, index) => {
+    this.looks.of(this).forEach((look, index) => {
       const [low, high] = look.range;
       // A difference keeps black at zero.
-      const range = look.colours === SIGNED
-        ? look.range.map((end) => end * (this.window[1] - this.window[0]))
-        : this.window.map((share) => low + share * (high - low));
+      const range =
+        look.colours === SIGNED
+          ? look.range.map((end) => end * (this.window[1] - this.window[0]))
+          : this.window.map((share) => low + share * (high - low));
       this.panels[index].paint({ ...look, range });
     });
     this.controls.sync();
@@ -137,8 +96,9 @@ class Viewer {
     const others = stack.others();
     const slice = others.findLast((axis) => axis.isSpatial);
     const coil = others.find((axis) => axis.name === "coil");
-    const frame = others.find((axis) => FRAME_AXES.includes(axis.name))
-      ?? others.findLast((axis) => axis !== slice && axis !== coil);
+    const frame =
+      others.find((axis) => FRAME_AXES.includes(axis.name)) ??
+      others.findLast((axis) => axis !== slice && axis !== coil);
     return { slice: slice ?? coil ?? frame, frame: frame ?? coil ?? slice, coil }[role];
   }
 
@@ -147,7 +107,10 @@ class Viewer {
       const axis = this.axisFor(role, stack);
       if (!axis) continue;
       const place = stack.places.get(axis) + by;
-      stack.places.set(axis, axis.isSpatial ? clamp(place, 0, axis.kept - 1) : (place + axis.kept) % axis.kept);
+      stack.places.set(
+        axis,
+        axis.isSpatial ? clamp(place, 0, axis.kept - 1) : (place + axis.kept) % axis.kept,
+      );
     }
     this.paint();
   }
@@ -180,7 +143,10 @@ class Viewer {
   }
 
   setWindowEnd(index, value) {
-    const { range: [low, high], isLog } = this.looks()[0];
+    const {
+      range: [low, high],
+      isLog,
+    } = this.looks.of(this)[0];
     const window = this.window.with(index, ((isLog ? Math.log10(value) : value) - low) / (high - low));
     if (window.every(Number.isFinite) && window[0] < window[1]) this.set({ window });
   }
@@ -217,20 +183,27 @@ class Viewer {
     const pixel = this.probed(this.stacks[0]).map((at, side) => clamp(at + by[side], 0, pixels[side] - 1));
     this.setProbe(pixel.map((at, side) => (at + 0.5) / pixels[side]));
     const reach = 0.5 / this.zoom;
-    this.pan(this.probe.map((share, side) => share - clamp(share, this.centre[side] - reach, this.centre[side] + reach)));
+    this.pan(
+      this.probe.map(
+        (share, side) => share - clamp(share, this.centre[side] - reach, this.centre[side] + reach),
+      ),
+    );
   }
 
   showCursor() {
     const describe = (stack) => {
       const pixel = this.probed(stack);
       const places = [...stack.placesAt(pixel)].filter(([axis]) => axis.name).reverse();
-      const position = stack.positionAt(pixel)?.map((mm, world) => `${LETTERS[world][Number(mm >= 0)]} ${Math.abs(mm).toFixed(1)}`);
-      return places.map(([axis, place]) => `${axis.name} ${indexOf(axis, place)}`).join(", ")
-        + (position ? ` · ${position.join(", ")} mm` : "");
+      const position = stack
+        .positionAt(pixel)
+        ?.map((mm, world) => `${LETTERS[world][Number(mm >= 0)]} ${Math.abs(mm).toFixed(1)}`);
+      return (
+        places.map(([axis, place]) => `${axis.name} ${indexOf(axis, place)}`).join(", ") +
+        (position ? ` · ${position.join(", ")} mm` : "")
+      );
     };
     this.cursor.textContent = this.probe
       ? this.stacks.map(describe).join("  |  ")
       : "Point at the image for its values. Drag for window and level, and turn the wheel to zoom.";
   }
 }
-

@@ -32,20 +32,27 @@ class Volume {
     return Math.atan2(this.values[2 * at + 1], this.values[2 * at]);
   }
 
-  /** Whether a few values so outshine the rest, as in k-space, that only a log scale shows both. */
+  /** Whether the values peak as those of k-space do: high at the centre, or very high elsewhere. */
   isPeaked() {
-    let [peak, sum, filled] = [0, 0, 0];
+    let [peak, summit, sum, filled] = [0, 0, 0, 0];
     for (let at = 0; at < this.count; at++) {
       const value = Math.abs(this.magnitude(at));
-      if (value > 0 && value < Infinity) [peak, sum, filled] = [Math.max(peak, value), sum + value, filled + 1];
+      if (!(value > 0 && value < Infinity)) continue;
+      if (value > peak) [peak, summit] = [value, at];
+      sum += value;
+      filled++;
     }
-    return peak * filled > 40 * sum;
+    const isCentral = ({ stride, kept }) =>
+      Math.abs((Math.floor(summit / stride) % kept) - (kept >> 1)) <= kept / 16;
+    return peak * filled > (this.axes.slice(-2).every(isCentral) ? 8 : 100) * sum;
   }
 
   /** What was left out to keep the page small, if anything. */
   reduction() {
     const thinned = this.axes.filter((axis) => axis.step > 1).reverse();
-    return thinned.map((axis) => `one in ${axis.step} along ${axis.name} (${axis.kept} of ${axis.size})`).join(", ");
+    return thinned
+      .map((axis) => `one in ${axis.step} along ${axis.name} (${axis.kept} of ${axis.size})`)
+      .join(", ");
   }
 }
 
@@ -107,4 +114,3 @@ class Pair {
     return (at) => this.first(at) - scale * this.second(at);
   }
 }
-

@@ -21,8 +21,8 @@ fn the_report_has_the_facts_and_its_command_gives_the_same_image() {
     let lines =
         String::from_iter((0..48).map(|y| if y % 2 == 0 || (16..32).contains(&y) { '1' } else { '0' }));
     assert_eq!(
-        (&report["sampling"]["rows"], &report["sampling"]["acceleration"]),
-        (&json!([lines]), &json!(1.5))
+        (&report["sampling"]["rows"], &report["sampling"]["fraction"]),
+        (&json!([lines]), &json!(32.0 / 48.0))
     );
     assert!(report["warnings"][0].as_str().unwrap().contains("real.npy are real"), "{report}");
     assert!(report["log"].to_string().contains("auto chose SENSE"), "{report}");
