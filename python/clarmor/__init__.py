@@ -1,0 +1,74 @@
+"""MRI reconstruction and medical-image processing on any OpenCL device.
+
+    image = clarmor.recon("scan.h5", reg="wavelet")
+    image.save("image.nii.gz")
+
+`clarmor.dask` runs the same over a cluster.
+"""
+
+from . import _native, operators, penalties
+from ._app import ClApp, DeviceData, Usage, shared_app
+from ._data import Data
+from ._devices import Device, devices
+from ._errors import (
+    DeviceError,
+    Error,
+    FileError,
+    InputError,
+    KernelError,
+    MissingFileError,
+    OutOfMemoryError,
+    UnsupportedError,
+)
+from ._fourier import fft, ifft, nufft, nufft_adjoint
+from ._kernel import kernel
+from ._operator import Operator
+from ._options import ReconOptions
+from ._process import Process, chain, function
+from ._progress import Progress
+from ._recon import espirit, load, recon
+from ._registry import Parameter, Signature, load_plugins, pipeline, process, processes
+from ._solve import solve
+
+__version__: str = _native.VERSION
+
+__all__ = [
+    "ClApp",
+    "Data",
+    "Device",
+    "DeviceData",
+    "DeviceError",
+    "Error",
+    "FileError",
+    "InputError",
+    "KernelError",
+    "MissingFileError",
+    "Operator",
+    "OutOfMemoryError",
+    "Parameter",
+    "Process",
+    "Progress",
+    "ReconOptions",
+    "Signature",
+    "UnsupportedError",
+    "Usage",
+    "chain",
+    "devices",
+    "espirit",
+    "fft",
+    "function",
+    "ifft",
+    "kernel",
+    "load",
+    "load_plugins",
+    "nufft",
+    "nufft_adjoint",
+    "operators",
+    "penalties",
+    "pipeline",
+    "process",
+    "processes",
+    "recon",
+    "shared_app",
+    "solve",
+]

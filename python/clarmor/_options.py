@@ -1,0 +1,99 @@
+"""Keyword arguments as the values of the command line's options."""
+
+import difflib
+import os
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypeAlias, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _native
+
+Path: TypeAlias = str | os.PathLike[str]
+#: A file, or what it would hold.
+Source: TypeAlias = Path | ArrayLike
+#: `"wavelet"`, `"l2=0.01"`, a list of such, or `{"wavelet": 0.01, "tv": None}`.
+Regularisers: TypeAlias = str | Sequence[str] | Mapping[str, float | None]
+Part: TypeAlias = Literal["magnitude", "phase", "complex"]
+FourierSign: TypeAlias = Literal["auto", "negative", "positive"]
+
+
+class ReconOptions(TypedDict, total=False):
+    """The further keywords of `recon`: the flags of `clarmor recon`, with `_` for `-`. `None` is the default."""
+
+    method: Literal["auto", "rss", "sense", "grappa"] | None
+    solver: str | None
+    iters: int | None
+    map_sets: int | None
+    save_maps: Path | None
+    compress: int | None
+    no_partial_fourier: bool | None
+    fourier_sign: FourierSign | None
+    part: Part | None
+    traj: Source | None
+    traj_unit: Literal["fov", "pixel", "radian", "per-metre"] | None
+    fov: float | Sequence[float] | str | None
+    matrix: int | Sequence[int] | str | None
+    weights: Source | None
+    correct_delays: bool | None
+    spokes_per_frame: int | None
+
+
+_ALL = [(name.replace("-", "_"), reads, writes) for name, reads, writes in _native.ReconOptions.all()]
+NAMES = frozenset(name for name, _, _ in _ALL)
+#: The options that name a file to read, and those that name one to write.
+INPUTS = frozenset(name for name, reads, _ in _ALL if reads)
+OUTPUTS = frozenset(name for name, _, writes in _ALL if writes)
+
+
+def words(value: object) -> list[str]:
+    """A value as the command line has it: one word, or one for each item."""
+    if isinstance(value, (bool, np.bool_)):
+        return ["true" if value else "false"]
+    if isinstance(value, (str, bytes, os.PathLike)):
+        return [os.fsdecode(value)]
+    if isinstance(value, (complex, np.complexfloating)):
+        return [f"{value.real}{value.imag:+}i"]
+    if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
+        return [np.dtype(value).name]
+    if isinstance(value, Mapping):
+        return [str(name) if weight is None else f"{name}={weight}" for name, weight in value.items()]
+    if isinstance(value, np.ndarray):
+        return words(value.tolist())
+    if isinstance(value, Sequence):
+        return [word for item in value for word in words(item)]
+    return [str(value)]
+
+
+def settings(parameters: Mapping[str, object]) -> list[tuple[str, str]]:
+    """The parameters of a process as text."""
+    return [(name, ",".join(words(value))) for name, value in parameters.items() if value is not None]
+
+
+def parsed(options: Mapping[str, object]) -> _native.ReconOptions:
+    """The options, checked. Those that name files must have paths."""
+    for name in options.keys() - NAMES:
+        close = difflib.get_close_matches(name, NAMES, n=1)
+        way_out = f"did you mean `{close[0]}`?" if close else f"the options are {', '.join(sorted(NAMES))}"
+        raise TypeError(f"there is no option `{name}`; {way_out}")
+    return _native.ReconOptions(
+        [(name, words(value)) for name, value in options.items() if value is not None]
+    )
+
+
+def is_path(source: object) -> bool:
+    return isinstance(source, (str, bytes, os.PathLike))
+
+
+def absolute(path: object) -> str:
+    """The same file from any working directory. Unlike `abspath`, it leaves `..` to the file system."""
+    return os.path.join(os.getcwd(), os.fsdecode(path))  # type: ignore[arg-type]
+
+
+def anchored(options: Mapping[str, object]) -> dict[str, object]:
+    """The options with absolute paths for the files that they read."""
+    return {
+        name: absolute(value) if name in INPUTS and is_path(value) else value
+        for name, value in options.items()
+    }

@@ -1,0 +1,153 @@
+"""From raw data to images."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from . import _arrays, _native, _options
+from ._app import DeviceData, Place, Size, app_at
+from ._arrays import Axes
+from ._data import NO_META, Data, pack, unpack
+from ._errors import InputError
+from ._options import FourierSign, ReconOptions, Regularisers, Source
+from ._process import chain
+from ._progress import Watcher, listening
+from ._registry import process
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def recon(
+    source: Source,
+    *,
+    axes: Axes | None = None,
+    maps: Source | None = None,
+    reg: Regularisers | None = None,
+    device: Place = None,
+    memory: Size = None,
+    progress: Watcher = None,
+    **options: Unpack[ReconOptions],
+) -> Data:
+    """Reconstructs a scan as `clarmor recon` does, choosing from the data whatever is not given.
+
+    The logger `clarmor` hears those choices at the level INFO.
+
+    Args:
+        source: A raw file, or k-space as a file, a `Data` or an array of any layout. Zeros count as not sampled.
+        axes: The names of its axes, such as `"coil,y,x"`. They are needed unless the sizes make them evident.
+        maps: Coil maps to use instead of estimated ones.
+        reg: Regularisers, such as `"wavelet"`, `"l2=0.01"` or `{"tv": 0.01, "time-tv": None}`.
+        device: A device or an app; by default the fastest.
+        memory: The most to use on the device, such as `"2G"`.
+        progress: Whether to show bars, or a function that takes each `Progress`.
+        options: The command's other flags, with `_` for `-`, such as `method="grappa"`, `iters=30` or
+            `traj=array`; see `ReconOptions`. Wherever a flag names a file to read, an array will do.
+
+    Returns:
+        The complex image, with its axes slowest first.
+    """
+    given: dict[str, object] = {"axes": axes, "maps": maps, "reg": reg, **options}
+    path, arrays, paths = _stand_ins(source, given)
+    parsed = _options.parsed(paths)
+    writes = any(given.get(name) is not None for name in _options.OUTPUTS)
+    if writes:
+        parsed.check_outputs(path, [])
+    scan = _native.Scan(path, parsed, arrays)
+    with app_at(device, source, memory=memory)._turn() as app, listening(progress) as listener:
+        image = unpack(app.reconstruct(parsed, scan, listener))
+    if writes:
+        _native.save(pack(image), [], parsed)
+    kept = {name: value for name, value in paths.items() if name not in _options.OUTPUTS}
+    image._origin = _options.absolute(path), _options.anchored(kept)
+    return image
+
+
+def load(
+    path: _options.Path,
+    *,
+    axes: Axes | None = None,
+    kspace: bool = False,
+    fourier_sign: FourierSign | None = None,
+) -> Data:
+    """Reads a raw file, an image or an array. The result has its axes slowest first.
+
+    Args:
+        path: The file, or `"FILE.mat:NAME"` for one variable.
+        axes: Names the file's axes in the order that NumPy or MATLAB shows them.
+        kspace: Reads a bare array as Cartesian k-space, whose coil axis is found as `recon` finds it.
+        fourier_sign: Overrides the Fourier sign of k-space.
+    """
+    options = _options.parsed({"axes": axes, "fourier_sign": fourier_sign})
+    return unpack(_native.load(path, kspace, options, []))
+
+
+def espirit(
+    source: Source,
+    *,
+    axes: Axes | None = None,
+    sets: int | None = None,
+    lines: int | None = None,
+    threshold: float | None = None,
+    crop: float | None = None,
+    device: Place = None,
+    progress: Watcher = None,
+) -> Data:
+    """Estimates coil maps from the fully sampled centre of Cartesian k-space. `recon` takes them as `maps`.
+
+    Args:
+        source: As for `recon`.
+        axes: As for `recon`.
+        sets: The number of map sets; by default two where the object folds over, else one.
+        lines: The most calibration lines to use along each axis; by default 24.
+        threshold: The smallest singular value to keep, as a share of the largest; by default 0.02.
+        crop: Maps are zero below this eigenvalue; by default 0.85, or less for under 12 lines.
+    """
+    path, arrays, options = _stand_ins(source, {"axes": axes})
+    kspace = unpack(_native.load(path, True, _options.parsed(options), arrays))
+    if kspace.dtype.kind == "c":
+        kspace = kspace.with_array(kspace.array.astype(np.complex64, copy=False))
+    calibrate = process("espirit", sets=sets, lines=lines, threshold=threshold, crop=crop)
+    steps = chain("survey", "prepare", calibrate, "unwhitened-maps")
+    return steps(kspace, device=app_at(device, source), progress=progress)
+
+
+def _stand_ins(
+    source: Source, options: Mapping[str, object]
+) -> tuple[str, list[_native._StandIn], dict[str, object]]:
+    """The source's path, the arrays, and the options, with a name in place of each array."""
+    arrays = []
+
+    def path(name: str, value: Any) -> str:  # noqa: ANN401
+        if _options.is_path(value):
+            return os.fsdecode(value)
+        arrays.append(_stand_in(name, value))
+        return name
+
+    if isinstance(source, Data) and source._meta.is_raw and options.get("fourier_sign") is not None:
+        raise InputError("the Fourier sign of a raw file is set as it is read; pass `fourier_sign` to `load`")
+    if isinstance(source, Data) and options.get("axes") is not None:
+        # New names go by the order that the user sees, which packing does not keep.
+        renamed = source.with_array(source.array)
+        renamed._axes = Data(source, cast(Axes, options["axes"])).axes
+        source, options = renamed, {**options, "axes": None}
+    files = {name: value for name, value in options.items() if name in _options.INPUTS and value is not None}
+    paths = {name: path(f"the array `{name}`", value) for name, value in files.items()}
+    return path("the array", source), arrays, {**options, **paths}
+
+
+def _stand_in(name: str, value: object) -> _native._StandIn:
+    value = value.get() if isinstance(value, DeviceData) else value
+    array = _arrays.numeric(value)
+    if array.dtype == np.complex128:
+        array = array.astype(np.complex64)
+    if isinstance(value, Data):
+        return name, pack(value.with_array(array)), True, False
+    is_fortran = array.flags.f_contiguous and not array.flags.c_contiguous
+    array = array.T if is_fortran else array
+    dims = [(f"dim{axis}", size) for axis, size in enumerate(array.shape)]
+    return name, (_arrays.as_bytes(array), array.dtype.name, dims, NO_META, {}), False, is_fortran

@@ -1,0 +1,105 @@
+//! Loading and saving, and the options of `recon`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use clarmor::io::{ArrayForm, Expect, LoadOptions, SaveOptions};
+use clarmor::processes::mri;
+use clarmor::{Data, Error, ErrorKind, Result};
+use pyo3::prelude::*;
+
+use crate::call::{OrRaise, detached};
+use crate::data::{pack, unpack};
+
+/// An array that stands in for the file of this name, and whether its axes are named or else in Fortran order.
+type StandIn<'py> = (PathBuf, Bound<'py, PyAny>, bool, bool);
+
+fn with_arrays(options: LoadOptions, arrays: Vec<StandIn>) -> PyResult<LoadOptions> {
+    arrays.into_iter().try_fold(options, |options, (name, array, is_named, is_fortran)| {
+        let form = match (is_named, is_fortran) {
+            (true, _) => ArrayForm::Named,
+            (false, true) => ArrayForm::ColumnMajor,
+            (false, false) => ArrayForm::RowMajor,
+        };
+        Ok(options.array(name, unpack(&array)?, form))
+    })
+}
+
+/// Reads a file with those of `options` that bear on reading.
+#[pyfunction]
+pub fn load<'py>(
+    py: Python<'py>,
+    path: PathBuf,
+    is_kspace: bool,
+    options: &ReconOptions,
+    arrays: Vec<StandIn<'py>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let expect = if is_kspace { Expect::KSpace } else { Expect::Image };
+    let options = with_arrays(options.0.load_options().expect(expect), arrays)?;
+    pack(py, detached(py, || options.load(path))?)
+}
+
+/// Writes an image as `recon` does with `options`, or with none, as it is.
+#[pyfunction]
+pub fn save(
+    py: Python<'_>,
+    data: &Bound<'_, PyAny>,
+    paths: Vec<PathBuf>,
+    options: Option<&ReconOptions>,
+) -> PyResult<()> {
+    let data = unpack(data)?;
+    detached(py, || match options {
+        Some(options) => options.0.save(data, &paths),
+        None => SaveOptions::new().save_all(&data, &paths),
+    })
+}
+
+#[pyclass(frozen, module = "clarmor._native")]
+pub struct ReconOptions(pub mri::ReconOptions);
+
+#[pymethods]
+impl ReconOptions {
+    #[new]
+    fn new(values: Vec<(String, Vec<OsString>)>) -> PyResult<Self> {
+        let mut options = mri::ReconOptions::new();
+        values.iter().try_for_each(|(name, values)| options.set_all(name, values).map(drop)).or_raise()?;
+        Ok(Self(options))
+    }
+
+    /// The name of each option, and whether it names a file to read, or one to write.
+    #[staticmethod]
+    fn all() -> Vec<(&'static str, bool, bool)> {
+        let all = mri::ReconOptions::all().iter();
+        all.map(|option| (option.name(), option.is_input(), option.is_output())).collect()
+    }
+
+    fn check_outputs(&self, py: Python<'_>, input: PathBuf, outputs: Vec<PathBuf>) -> PyResult<()> {
+        detached(py, || self.0.check_outputs(input, &outputs))
+    }
+}
+
+/// A scan that has been read for one reconstruction. Reading needs no app, so other threads can use that meanwhile.
+#[pyclass(frozen, module = "clarmor._native")]
+pub struct Scan(Mutex<Option<Data>>);
+
+#[pymethods]
+impl Scan {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        path: PathBuf,
+        options: &ReconOptions,
+        arrays: Vec<StandIn<'_>>,
+    ) -> PyResult<Self> {
+        let reading = with_arrays(options.0.load_options(), arrays)?;
+        detached(py, || options.0.load_with(path, reading)).map(|scan| Self(Mutex::new(Some(scan))))
+    }
+}
+
+impl Scan {
+    pub fn take(&self) -> Result<Data> {
+        let scan = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        scan.ok_or_else(|| Error::new(ErrorKind::Handle, "the scan has been reconstructed already"))
+    }
+}

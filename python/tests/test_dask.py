@@ -1,0 +1,107 @@
+"""`clarmor.dask` on a real cluster of two worker processes, on loopback."""
+
+import os
+import signal
+from collections.abc import Iterator
+from pathlib import Path
+
+import clarmor
+import clarmor.dask
+import dask.array as da
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from support import COILS, Scan, command, error, fourier_matrix, simulate, spokes
+
+
+@pytest.fixture(scope="module")
+def client() -> Iterator[Client]:
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+    }
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
+        yield client
+
+
+def write_scans(count: int) -> list[Scan]:
+    """Each is called scan.npy, in a folder of its own."""
+    scans = [simulate(seed) for seed in range(count)]
+    for seed, scan in enumerate(scans):
+        Path(f"study/{seed:02}").mkdir(parents=True)
+        np.save(f"study/{seed:02}/scan.npy", scan.kspace)
+    np.save("maps.npy", scans[0].maps)
+    return scans
+
+
+def test_twenty_scans_are_right_although_a_worker_is_killed(client: Client) -> None:
+    scans = write_scans(20)
+    keywords = {"maps": "maps.npy", "reg": "l2=1e-4", "iters": 200}
+    victim, process_id = next(iter(client.run(os.getpid).items()))
+    lost = []
+
+    def kill(progress: clarmor.Progress) -> None:
+        if progress.done == 4:
+            lost.extend(client.processing()[victim])
+            os.kill(process_id, signal.SIGKILL)
+
+    outcomes = clarmor.dask.batch("study", "images", formats="npy", progress=kill, **keywords)
+    assert lost, "the worker had no task when it was killed"
+    assert [outcome.status for outcome in outcomes] == 20 * ["done"]
+    assert sorted(Path("images").glob("*.npy")) == [Path(f"images/{seed:02}_scan.npy") for seed in range(20)]
+    for scan, outcome in zip(scans, outcomes, strict=True):
+        assert error(np.load(outcome.outputs[0]), scan.image) < 0.02
+    assert np.array_equal(np.load(outcomes[-1].outputs[0]), clarmor.recon(scans[-1].kspace, **keywords))
+    client.wait_for_workers(2, timeout=60)
+
+
+def test_a_bad_scan_is_reported_and_the_command_shares_what_is_done(client: Client) -> None:
+    write_scans(3)
+    command("batch", "study/00", "-o", "images", "--maps", "maps.npy")
+    Path("study/01/scan.npy").write_text("no array")
+    outcomes = clarmor.dask.batch([Path("study"), "gone.h5"], "images", maps="maps.npy", client=client)
+    assert [outcome.status for outcome in outcomes] == ["skipped", "failed", "done", "failed"]
+    assert "is not a NumPy file" in outcomes[1].error and outcomes[1].outputs == ()
+    assert (
+        "0 of 2 scans"
+        in command("batch", "study/00", "study/02", "-o", "images", "--maps", "maps.npy").stderr
+    )
+
+    [changed] = clarmor.dask.batch("study/02", "images", maps="maps.npy", iters=3)
+    [broken] = clarmor.dask.batch("study/02", "images", maps="maps.npy", device="no such device", force=True)
+    assert changed.status == "done" and "no OpenCL device matches" in broken.error
+    with pytest.raises(TypeError, match="save the array first"):
+        clarmor.dask.batch("study", "images", maps=np.ones(3))
+
+
+def test_the_slices_of_a_dask_array_run_on_one_app_in_each_worker(client: Client) -> None:
+    scans = [simulate(seed) for seed in range(5)]
+    gains = np.arange(1, 6)[:, None, None, None]
+    kspace = np.stack([scan.kspace for scan in scans]) * gains
+    kspace[3] = 0
+    expected = np.stack([scan.image * (seed != 3) for seed, scan in enumerate(scans)])
+    chunked = da.from_array(kspace.swapaxes(0, 1), chunks=(2, 1, 16, -1))
+    apps = client.run(lambda: id(clarmor.shared_app()))
+    launches = sum(client.run(lambda: clarmor.shared_app().usage().launches).values())
+
+    own_maps = (scans[0].maps * gains).swapaxes(0, 1)
+    images = clarmor.dask.recon(chunked, axes="coil,slice,y,x", maps=own_maps, reg="l2=1e-4")
+    assert images.chunks == (5 * (1,), (48,), (40,)) and error(images.compute(), expected) < 0.02
+    images = clarmor.dask.recon(chunked, axes="coil,slice,y,x", maps=scans[0].maps, reg="l2=1e-4")
+    assert error(images.compute(), expected * gains[:, 0]) < 0.02
+    assert client.run(lambda: id(clarmor.shared_app())) == apps
+    assert sum(client.run(lambda: clarmor.shared_app().usage().launches).values()) > launches
+    with pytest.raises(ValueError, match="one as slice"):
+        clarmor.dask.recon(chunked, axes="coil,time,y,x")
+
+
+@pytest.mark.full
+def test_slices_along_a_trajectory(client: Client, scan: Scan) -> None:
+    samples = ((scan.maps * scan.image).reshape(COILS, -1) @ fourier_matrix(spokes()).T).reshape(
+        COILS, 32, 64
+    )
+    keywords = {"traj": spokes(), "traj_unit": "fov", "maps": scan.maps, "reg": "l2=1e-4"}
+    kspace = da.from_array(np.stack([0 * samples, samples]), chunks=(1, -1, -1, -1))
+    images = clarmor.dask.recon(kspace, axes="slice,coil,shot,sample", **keywords).compute()
+    assert np.array_equal(images, [0 * scan.image, clarmor.recon(samples, **keywords)])
