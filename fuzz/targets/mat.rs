@@ -1,0 +1,5 @@
+//! A MATLAB file of any version.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| clarmor_fuzz::load("a.mat", bytes));

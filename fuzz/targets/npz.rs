@@ -1,0 +1,5 @@
+//! A NumPy archive.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| clarmor_fuzz::load("a.npz", bytes));
