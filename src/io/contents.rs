@@ -4,21 +4,25 @@ use std::path::Path;
 
 use super::format::{Format, Input};
 use super::numpy::npz;
-use super::{Variable, mat};
+use super::{Variable, dicom, mat};
 use crate::Result;
 
-/// A file's format, and what a colon after its name can pick.
+/// A file's format, and what a colon after its name could pick if it has none.
 pub(crate) struct Contents {
     pub format: String,
     pub variables: Vec<Variable>,
-    /// Whether the name has picked something.
-    pub is_picked: bool,
+    pub series: Vec<dicom::Listed>,
 }
 
 impl Contents {
     pub(crate) fn of(name: &Path) -> Result<Self> {
         let Input { path, format, variable } = Input::find(name)?;
+        let series = match format {
+            Format::Dicom if variable.is_none() => dicom::choices(&path)?,
+            _ => Vec::new(),
+        };
         let variables = match format {
+            _ if variable.is_some() => Vec::new(),
             Format::Mat => mat::list(&path)?,
             Format::Npz => npz::list(&path)?,
             _ => Vec::new(),
@@ -32,6 +36,6 @@ impl Contents {
             Format::Picture(format) => format!("{format:?}").to_uppercase(),
             other => format!("{other:?}").to_uppercase(),
         };
-        Ok(Self { format, variables, is_picked: variable.is_some() })
+        Ok(Self { format, variables, series })
     }
 }

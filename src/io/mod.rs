@@ -39,6 +39,7 @@ mod twix;
 mod variables;
 
 pub(crate) use contents::Contents;
+pub(crate) use dicom::Listed;
 pub(crate) use document::{check_document, check_format, write_new, write_whole};
 pub use format::files_of;
 pub use held::ArrayForm;

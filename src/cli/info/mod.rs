@@ -14,7 +14,7 @@ use super::console::print;
 use super::failure::Outcome;
 use super::globals::Globals;
 use super::inputs::{AnyInput, Kind};
-use crate::io::{Contents, Variable, looks_like_kspace};
+use crate::io::{Contents, Listed, Variable, looks_like_kspace};
 use crate::{Axis, Data, ErrorKind, part};
 use facts::{Facts, joined};
 
@@ -39,15 +39,20 @@ impl Info {
         let mut facts = Facts::default();
         facts.text("file", self.file.display());
         facts.text("format", &contents.format);
-        let has_choice = contents.variables.len() > 1 && !contents.is_picked;
+        let has_choice = contents.variables.len() + contents.series.len() > 1;
         if has_choice {
             facts.list("arrays", contents.variables.iter().map(variable));
+            facts.list("series_list", contents.series.iter().map(series));
         }
         match self.reading.options(globals).load(&self.file) {
             Ok(data) => self.describe(data, &mut facts),
             // The list is the answer for a file in which no one array is meant.
             Err(error) if has_choice && error.kind() == ErrorKind::Parameter => {
-                log::info!("pick one as {}:NAME", self.file.display());
+                log::info!(
+                    "pick one as {}:{}",
+                    self.file.display(),
+                    if contents.series.is_empty() { "NAME" } else { "NUMBER" }
+                );
             }
             Err(error) => return Err(error.into()),
         }
@@ -83,4 +88,10 @@ fn variable(Variable { name, sizes, element }: &Variable) -> (String, serde_json
         ),
         Err(kind) => (format!("{name}: {kind}"), json!({"name": name, "unreadable": kind})),
     }
+}
+
+fn series(listed: &Listed) -> (String, serde_json::Value) {
+    let Listed { label, description, images, form } = listed;
+    let size = form.map(|(_, size)| size);
+    (listed.to_string(), json!({"name": label, "description": description, "images": images, "size": size}))
 }

@@ -21,5 +21,7 @@ mod write;
 
 pub(super) use folder::find;
 pub(super) use read::read;
+pub(crate) use series::Listed;
+pub(super) use series::choices;
 pub(super) use target::{check_folder, is_folder_name};
 pub(super) use write::write;

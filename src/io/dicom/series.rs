@@ -1,6 +1,7 @@
 //! The series in a file or folder, and the choice of one.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::path::Path;
 
 use dicom_dictionary_std::{tags, uids};
@@ -189,18 +190,45 @@ impl Stack {
     }
 }
 
-/// As in: 3 "EPI" (10 images of 72 × 72), 4 "B0" (1 phase image of 64 × 64).
-fn list(stacks: &[Stack]) -> String {
-    let entry = |stack: &Stack| {
-        let content = stack.frames().first().map_or("unreadable".to_owned(), |first| {
-            let ([columns, rows], count) = (first.size, stack.frames().len());
-            let images = format!("{} image{}", first.part, if count == 1 { "" } else { "s" });
-            format!("{count} {} of {columns} × {rows}", images.trim_start())
-        });
-        match stack.share.description.as_str() {
-            "" => format!("{} ({content})", stack.label),
-            description => format!("{} {description:?} ({content})", stack.label),
+/// One choice in a file or folder.
+pub(crate) struct Listed {
+    /// What picks it after the colon.
+    pub label: String,
+    pub description: String,
+    pub images: usize,
+    /// The kind of image, and its columns and rows. An unreadable series has none.
+    pub form: Option<(&'static str, [usize; 2])>,
+}
+
+impl Listed {
+    fn of(stack: &Stack) -> Self {
+        Self {
+            label: stack.label.clone(),
+            description: stack.share.description.clone(),
+            images: stack.frames().len(),
+            form: stack.frames().first().map(|first| (first.part, first.size)),
         }
-    };
-    Vec::from_iter(stacks.iter().map(entry)).join(", ")
+    }
+}
+
+/// As in: 4 "B0" (1 phase image of 64 × 64).
+impl fmt::Display for Listed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let content = self.form.map_or("unreadable".to_owned(), |(part, [columns, rows])| {
+            let images = format!("{part} image{}", if self.images == 1 { "" } else { "s" });
+            format!("{} {} of {columns} × {rows}", self.images, images.trim_start())
+        });
+        match self.description.as_str() {
+            "" => write!(f, "{} ({content})", self.label),
+            description => write!(f, "{} {description:?} ({content})", self.label),
+        }
+    }
+}
+
+pub(in crate::io) fn choices(path: &Path) -> Result<Vec<Listed>> {
+    Ok(stacks(shares(path)?).iter().map(Listed::of).collect())
+}
+
+fn list(stacks: &[Stack]) -> String {
+    Vec::from_iter(stacks.iter().map(|stack| Listed::of(stack).to_string())).join(", ")
 }

@@ -1,5 +1,6 @@
 //! `info` and `convert`.
 
+use clarmor::Study;
 use clarmor::prelude::*;
 use serde_json::json;
 
@@ -91,4 +92,27 @@ fn convert_bundles_maps_and_changes_types() {
     sandbox.run("convert scan a.npy --type complex128").succeeds();
     assert_eq!(sandbox.load("a.npy").element(), ElementType::Complex128);
     sandbox.refuses("convert scan b.npy --type float32", 1, &["would lose its phase"]);
+}
+
+#[test]
+fn info_lists_series_and_names_the_patient_only_on_request() {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir(sandbox.path("visit")).unwrap();
+    for number in [3, 4] {
+        let (mut study, mut image) =
+            (Study::default(), super::ramp(shape([(Axis::Y, 2), (Axis::X, number)])));
+        (study.patient.name, study.system.vendor) = ("Doe^Jane".into(), "Acme".into());
+        study.series.number = Some(number as i32);
+        image.meta_mut().study = Some(study.into());
+        sandbox.save(&format!("visit/{number}/"), &image);
+    }
+    let listed = sandbox.run("info visit --json").json()["series_list"].take();
+    assert_eq!([&listed[0]["size"], &listed[1]["size"]], [&json!([3, 2]), &json!([4, 2])]);
+    let second = format!("visit:{}", listed[1]["name"].as_str().unwrap());
+    for (words, is_named) in [("", false), ("--json", false), ("--patient", true)] {
+        let text = sandbox.run(&format!("info {second} {words}")).succeeds().stdout;
+        assert!(text.contains("Acme") && text.contains("Doe") == is_named, "{text}");
+    }
+    sandbox.run(&format!("convert {second} open/ --anonymize")).succeeds();
+    assert!(!sandbox.run("info open --patient").succeeds().stdout.contains("Doe"));
 }
