@@ -1,5 +1,6 @@
 //! Coil compression: y' = A·y, where the rows of A are the leading singular vectors of a slice's coils.
 
+use clarmor::Chunked;
 use clarmor::ndarray::{Array2, s};
 use clarmor::num_complex::Complex64;
 use clarmor::prelude::*;
@@ -106,7 +107,7 @@ impl Process for CompressCoils {
             return cx.assign(ports.output(0), ports.input(0));
         }
         // White noise stays white under any slice's matrix, so one noise scan still serves all slices.
-        let input = cx.run(&mut Whiten, ports.input(0))?;
+        let input = cx.run(&mut Chunked::new(Whiten), ports.input(0))?;
         let matrices = self.matrices(&covariances(cx, input)?)?;
         let matrix = add_matrices(cx, &matrices)?;
 
@@ -114,9 +115,8 @@ impl Process for CompressCoils {
         let compressed = |cx: &mut Context, array: DataHandle, slices: usize| {
             let desc = cx.desc(array)?.clone();
             let shape = with_slices(desc.shape(), slices).with(Axis::Coil, matrices[0].nrows());
-            let values = cx.alloc(&Desc::new(shape.clone(), ElementType::Complex64))?;
-            let mut kernel = mix_coils::bind(cx, matrix, array, values)?;
-            cx.launch(&mut kernel)?;
+            let matrix = add_matrices(cx, &matrices[..slices])?;
+            let values = mix_coils::apply(cx, matrix, array)?;
             let group = cx.redescribed(values, &desc.clone().with_shape(shape))?;
             desc.parts().try_for_each(|(name, _)| cx.assign(cx.part(group, name)?, cx.part(array, name)?))?;
             Ok::<_, Error>(group)

@@ -14,7 +14,7 @@ use clarmor::prelude::*;
 
 use super::TABLE_BYTES;
 use super::kspace;
-use super::pattern::{self, Pattern, Sampling, draw, picture_axes, signed};
+use super::pattern::{self, Pattern, Sampling, draw, signed};
 use crate::processes::Routine;
 use crate::processes::fourier::{Factor, Transform};
 
@@ -128,7 +128,7 @@ impl Process for PartialFourier {
 
 impl Recipe for PartialFourier {
     fn independent_axes(&self, inputs: &[Desc]) -> Vec<Axis> {
-        inputs.first().map_or_else(Vec::new, |kspace| picture_axes(kspace.shape()).axes().collect())
+        inputs.iter().flat_map(|kspace| kspace.shape().axes()).filter(|axis| !axis.is_spatial()).collect()
     }
 
     fn peak_bytes(&self, inputs: &[Desc]) -> u64 {

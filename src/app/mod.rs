@@ -63,6 +63,7 @@ pub struct ClAppBuilder {
     platform: PlatformTraits,
     device: Option<DeviceTraits>,
     memory: Option<u64>,
+    largest_buffer: Option<u64>,
     schedule: Option<Schedule>,
     synchronous: Option<bool>,
     cache: Option<Option<DiskCache>>,
@@ -82,6 +83,11 @@ impl ClAppBuilder {
     /// The most bytes to hold on each device.
     pub fn memory(self, bytes: u64) -> Self {
         Self { memory: Some(bytes), ..self }
+    }
+
+    /// The most bytes to hold in one buffer, to test for a device that allows less than this one.
+    pub fn largest_buffer(self, bytes: u64) -> Self {
+        Self { largest_buffer: Some(bytes), ..self }
     }
 
     /// Forces a schedule, to test kernels for another kind of device (`CLARMOR_SCHEDULE`). A CPU with the
@@ -114,6 +120,7 @@ impl ClAppBuilder {
         let open = |info| {
             let mut limits = Limits::of(info, schedule);
             limits.memory = limits.memory.min(self.memory.unwrap_or(u64::MAX));
+            limits.largest_buffer = limits.largest_buffer.min(self.largest_buffer.unwrap_or(u64::MAX));
             OpenDevice::new(info, limits, synchronous)
         };
         let devices = select(&self.platform, &traits)?.into_iter().map(open).collect::<Result<_>>()?;

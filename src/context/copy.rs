@@ -35,6 +35,14 @@ impl Context {
         Ok(())
     }
 
+    /// Like [`copy`](Self::copy), but on a queue of its own, so that it overlaps with the kernels that were
+    /// launched before it, unless they use the target.
+    pub fn copy_ahead(&mut self, from: &View, to: &View) -> Result<()> {
+        let working = self.devices[self.current].select_transfer_queue()?;
+        let copied = self.copy(from, to);
+        copied.and(self.select_queue(working))
+    }
+
     /// Like [`copy`](Self::copy), but into the host's copy of the target, which then needs no device memory.
     pub fn copy_to_host(&mut self, from: &View, to: &View) -> Result<()> {
         let (device, pieces) = (self.current, self.rows(from, to)?);
@@ -64,7 +72,7 @@ impl Context {
         if storage.is_written() { storage.catch_up(&mut self.devices) } else { Err(never_written()) }
     }
 
-    /// Splits a copy into as few rectangles as its strides allow.
+    /// Checks a copy, and gives its rectangles.
     fn rows(&self, from: &View, to: &View) -> Result<Vec<Rows>> {
         let (source, target) = (self.desc(from.handle())?, self.desc(to.handle())?);
         from.check(source)?;
@@ -81,30 +89,34 @@ impl Context {
         if self.store.same(from.handle(), to.handle()) {
             return Err(overlap());
         }
-        let element = source.element().bytes();
-        let mut first =
-            Rows { offsets: [from.offset() * element, to.offset() * element], ..Rows::whole(element) };
-        let mut outer: Vec<(usize, [usize; 2])> = Vec::new();
-        for &(axis, size) in to.shape().squeezed().dims().iter().rev() {
-            let steps = [from.stride(axis) * element, to.stride(axis) * element];
-            if outer.is_empty() && first.count == 1 && steps == [first.bytes; 2] {
-                first = Rows { offsets: first.offsets, ..Rows::whole(first.bytes * size) };
-            } else if outer.is_empty() && first.count == 1 {
-                (first.count, first.pitches) = (size, steps);
-            } else if outer.is_empty() && steps == first.pitches.map(|pitch| pitch * first.count) {
-                first.count *= size;
-            } else {
-                outer.push((size, steps));
-            }
-        }
-        Ok(outer.into_iter().fold(vec![first], |pieces, (size, steps)| {
-            let moved = |rows: &Rows, by: usize| Rows {
-                offsets: [0, 1].map(|side| rows.offsets[side] + by * steps[side]),
-                ..*rows
-            };
-            (0..size).flat_map(|by| pieces.iter().map(move |rows| moved(rows, by))).collect()
-        }))
+        Ok(rectangles(from, to, source.element().bytes()))
     }
+}
+
+/// Splits a copy between views of one shape, with elements of so many bytes, into as few rectangles as can be.
+pub(super) fn rectangles(from: &View, to: &View, element: usize) -> Vec<Rows> {
+    let mut first =
+        Rows { offsets: [from.offset() * element, to.offset() * element], ..Rows::whole(element) };
+    let mut outer: Vec<(usize, [usize; 2])> = Vec::new();
+    for &(axis, size) in to.shape().squeezed().dims().iter().rev() {
+        let steps = [from.stride(axis) * element, to.stride(axis) * element];
+        if outer.is_empty() && first.count == 1 && steps == [first.bytes; 2] {
+            first = Rows { offsets: first.offsets, ..Rows::whole(first.bytes * size) };
+        } else if outer.is_empty() && first.count == 1 {
+            (first.count, first.pitches) = (size, steps);
+        } else if outer.is_empty() && steps == first.pitches.map(|pitch| pitch * first.count) {
+            first.count *= size;
+        } else {
+            outer.push((size, steps));
+        }
+    }
+    outer.into_iter().fold(vec![first], |pieces, (size, steps)| {
+        let moved = |rows: &Rows, by: usize| Rows {
+            offsets: [0, 1].map(|side| rows.offsets[side] + by * steps[side]),
+            ..*rows
+        };
+        (0..size).flat_map(|by| pieces.iter().map(move |rows| moved(rows, by))).collect()
+    })
 }
 
 fn overlap() -> Error {

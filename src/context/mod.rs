@@ -4,7 +4,9 @@ mod copy;
 mod data;
 mod host;
 mod image;
+mod lanes;
 mod progress;
+mod room;
 mod scope;
 mod storage;
 mod store;
@@ -12,7 +14,9 @@ mod task;
 mod view;
 
 pub(crate) use image::Region;
+pub(crate) use progress::Observer;
 pub use progress::Progress;
+pub use room::Footprint;
 pub use scope::Scope;
 pub(crate) use storage::Access;
 pub use store::DataHandle;
@@ -36,7 +40,9 @@ pub struct Context {
     pub(crate) counts: Counts,
     pub(crate) recorder: Option<Recorder>,
     scopes: scope::Scopes,
-    observer: Option<progress::Observer>,
+    pub(crate) observer: Observer,
+    /// Those that are idle, each with the index of its device.
+    lanes: Vec<(usize, Context)>,
 }
 
 /// How much of each costly thing an app has done since it started.
@@ -69,7 +75,8 @@ impl Context {
             counts: Counts::default(),
             recorder: None,
             scopes: scope::Scopes::default(),
-            observer: None,
+            observer: Observer::default(),
+            lanes: Vec::new(),
         }
     }
 
@@ -122,7 +129,7 @@ impl Context {
     pub fn finish(&mut self) -> Result<()> {
         self.devices.iter_mut().try_for_each(OpenDevice::finish)?;
         self.programs.save();
-        Ok(())
+        self.lanes.iter_mut().try_for_each(|(_, lane)| lane.finish())
     }
 
     /// What this app has done so far.

@@ -4,7 +4,26 @@ use std::ops::ControlFlow;
 
 use crate::{Context, Error, ErrorKind, Result};
 
-pub(super) type Observer = Box<dyn FnMut(&Progress) -> ControlFlow<()> + Send>;
+type Callback = Box<dyn FnMut(&Progress) -> ControlFlow<()> + Send>;
+
+/// Whoever hears of progress, if anyone does.
+#[derive(Default)]
+pub(crate) struct Observer(Option<Callback>);
+
+impl Observer {
+    pub(crate) fn is_some(&self) -> bool {
+        self.0.is_some()
+    }
+
+    pub(crate) fn report(&mut self, progress: &Progress) -> Result<()> {
+        match self.0.as_mut().map(|callback| callback(progress)) {
+            Some(ControlFlow::Break(())) => {
+                Err(Error::new(ErrorKind::Cancelled, format!("cancelled during {}", progress.task)))
+            }
+            _ => Ok(()),
+        }
+    }
+}
 
 /// How far one task has come. Tasks nest: a solver reports within each chunk.
 #[derive(Clone, Debug)]
@@ -36,7 +55,7 @@ impl<'a> Progress<'a> {
 impl Context {
     /// Has `callback` hear of all progress. If it breaks, the work ends with [`ErrorKind::Cancelled`].
     pub fn on_progress(&mut self, callback: impl FnMut(&Progress) -> ControlFlow<()> + Send + 'static) {
-        self.observer = Some(Box::new(callback));
+        self.observer = Observer(Some(Box::new(callback)));
     }
 
     /// Whether anyone hears of progress. If not, a solver can spare itself the read-backs.
@@ -46,11 +65,6 @@ impl Context {
 
     /// Tells the application of progress. An error if it wants the work to stop.
     pub fn report(&mut self, progress: &Progress) -> Result<()> {
-        match self.observer.as_mut().map(|observer| observer(progress)) {
-            Some(ControlFlow::Break(())) => {
-                Err(Error::new(ErrorKind::Cancelled, format!("cancelled during {}", progress.task)))
-            }
-            _ => Ok(()),
-        }
+        self.observer.report(progress)
     }
 }

@@ -196,6 +196,33 @@ impl Storage {
         copied.map(|()| twin)
     }
 
+    /// Leaves the array no memory on `device`. What it held there goes to the host.
+    pub(super) fn offload(
+        &mut self,
+        device: usize,
+        devices: &mut [OpenDevice],
+        counts: &mut Counts,
+    ) -> Result<()> {
+        self.catch_up(devices)?;
+        self.release_images(devices);
+        if self.is_current_on(device) && self.host.is_none() {
+            self.fetch(devices, counts)?;
+        }
+        if self.is_current_on(device) && self.host.is_none() {
+            // The host reads it in place, so the buffer's memory can simply become the host's again.
+            let bytes = self.bytes;
+            let is_home = |copy: &OnDevice| {
+                copy.device == device && copy.buffer.mapped().is_some_and(|all| all.len() == bytes)
+            };
+            self.host = match self.on_devices.iter().position(is_home) {
+                Some(position) => devices[device].disown(self.on_devices.swap_remove(position).buffer),
+                None => Some(HostMemory::copy_of(self.host()?)?),
+            };
+        }
+        self.release(devices, |copy| copy.device == device);
+        Ok(())
+    }
+
     /// Forgets the content and returns the buffers to their pools.
     pub(super) fn clear(&mut self, devices: &mut [OpenDevice]) {
         self.host = None;

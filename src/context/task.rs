@@ -73,6 +73,18 @@ impl Context {
             .map_err(|error| error.within(format_args!("task `{name}`")))
     }
 
+    /// The content of the main arrays of `inputs` and `outputs`, which are brought to the host.
+    pub(crate) fn host_bytes(
+        &mut self,
+        inputs: &[DataHandle],
+        outputs: &[DataHandle],
+    ) -> Result<(Vec<&[u8]>, Vec<&mut [u8]>)> {
+        self.bring_to_host(inputs, outputs)?;
+        let HostArrays { inputs, outputs } = self.host_arrays(inputs, outputs)?;
+        let outputs = outputs.into_iter().filter_map(|(_, bytes)| bytes);
+        Ok((inputs.into_iter().map(|(_, bytes)| bytes).collect(), outputs.collect()))
+    }
+
     fn bring_to_host(&mut self, inputs: &[DataHandle], outputs: &[DataHandle]) -> Result<()> {
         for (index, &output) in outputs.iter().enumerate() {
             if inputs.iter().chain(&outputs[..index]).any(|&other| self.store.same(output, other)) {

@@ -174,10 +174,15 @@ impl Buffer {
         // `&mut self` shows that no slice from `map` is still borrowed.
         unsafe { enqueue_unmap_mem_object(queue.get(), self.native(), address, 0, ptr::null()) }
     }
-}
 
-impl Drop for Buffer {
-    fn drop(&mut self) {
+    /// Ends the buffer, and gives back its memory if that is the host's.
+    pub(super) fn into_host(mut self) -> Option<HostMemory> {
+        self.settle();
+        self.backing.take()
+    }
+
+    /// Waits until the device is done with the host's memory.
+    fn settle(&mut self) {
         // The driver keeps its own memory until commands are done with it; ours we must keep ourselves.
         // A command that failed has ended too, and is reported through the device's list.
         if let Some(Ok(unmapped)) = self.mapped.take().map(|queue| self.unmap(&queue)) {
@@ -186,5 +191,11 @@ impl Drop for Buffer {
         if self.backing.is_some() {
             self.last_write.iter().chain(&self.last_reads).for_each(|(_, event)| drop(event.wait()));
         }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        self.settle();
     }
 }

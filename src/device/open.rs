@@ -36,7 +36,9 @@ pub(crate) struct OpenDevice {
     pub(super) queues: Vec<Arc<CommandQueue>>,
     /// The queue that takes new commands.
     pub(super) current: usize,
-    pub(crate) context: Context,
+    /// The queue for copies that overlap with kernels, once there was one.
+    transfer_queue: Option<usize>,
+    pub(crate) context: Arc<Context>,
     pub(super) identity: u64,
     profiling: bool,
     /// Wait after each command, so that a fault is blamed on the kernel that caused it.
@@ -46,6 +48,37 @@ pub(crate) struct OpenDevice {
 impl OpenDevice {
     pub(crate) fn new(info: &'static DeviceInfo, limits: Limits, synchronous: bool) -> Result<Self> {
         let context = Context::from_device(&info.native).during(format_args!("opening {}", info.name))?;
+        Self::within(Arc::new(context), info, limits, synchronous)
+    }
+
+    /// The same device for another thread. Only the context is shared, as opening one can take 0.2 s.
+    pub(crate) fn lane(&self) -> Result<Self> {
+        Self::within(self.context.clone(), self.info, self.limits.clone(), self.synchronous)
+    }
+
+    /// Readies one of `lanes` lanes of `parent`, which share what that has free.
+    pub(crate) fn follow(&mut self, parent: &Self, lanes: usize) -> Result<()> {
+        self.limits.memory = parent.limits.memory.saturating_sub(parent.memory_use().in_use) / lanes as u64;
+        self.log = parent.log.as_ref().map(|_| Vec::new());
+        self.set_profiling(parent.profiling).map(drop)
+    }
+
+    /// Takes over the accounts of lanes that have ended. In a profile they show as further queues.
+    pub(crate) fn absorb<'a>(&mut self, lanes: impl Iterator<Item = &'a mut Self>) {
+        let mut lanes = Vec::from_iter(lanes);
+        self.absorb_pools(&mut lanes);
+        let Some(log) = &mut self.log else { return };
+        for (lane, queue) in lanes.into_iter().zip(self.queues.len()..) {
+            log.extend(lane.log.take().into_iter().flatten().map(|command| Logged { queue, ..command }));
+        }
+    }
+
+    fn within(
+        context: Arc<Context>,
+        info: &'static DeviceInfo,
+        limits: Limits,
+        synchronous: bool,
+    ) -> Result<Self> {
         let mut device = Self {
             info,
             limits,
@@ -55,6 +88,7 @@ impl OpenDevice {
             log: None,
             queues: Vec::new(),
             current: 0,
+            transfer_queue: None,
             context,
             identity: new_identity(),
             profiling: false,
@@ -91,6 +125,13 @@ impl OpenDevice {
         self.flush()?;
         self.current = index;
         Ok(())
+    }
+
+    /// Returns the queue that was current.
+    pub(crate) fn select_transfer_queue(&mut self) -> Result<usize> {
+        let (before, index) = (self.current, self.transfer_queue.map_or_else(|| self.add_queue(), Ok)?);
+        self.transfer_queue = Some(index);
+        self.select_queue(index).map(|()| before)
     }
 
     pub(crate) fn is_profiling(&self) -> bool {

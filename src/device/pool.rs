@@ -64,6 +64,23 @@ impl OpenDevice {
         Buffer::new(self, bytes, host).map(|buffer| self.count_new(buffer))
     }
 
+    /// The reverse of [`Self::adopt`], for any buffer that is the host's memory.
+    pub(crate) fn disown(&mut self, buffer: Buffer) -> Option<HostMemory> {
+        self.pool.memory.in_use -= buffer.bytes as u64;
+        buffer.into_host()
+    }
+
+    /// Counts what lanes of this device have taken side by side, and returns their memory to the driver.
+    pub(super) fn absorb_pools(&mut self, lanes: &mut [&mut Self]) {
+        let mut together = self.pool.memory.in_use;
+        for lane in lanes {
+            lane.trim(0);
+            together += std::mem::take(&mut lane.pool.memory.peak);
+            self.pool.allocations += std::mem::take(&mut lane.pool.allocations);
+        }
+        self.pool.memory.peak = self.pool.memory.peak.max(together);
+    }
+
     fn reuse(&mut self, fits: impl Fn(&Buffer) -> bool) -> Option<Buffer> {
         let buffer = self.pool.idle.remove(self.pool.idle.iter().rposition(fits)?);
         self.pool.memory.idle -= buffer.bytes as u64;

@@ -10,6 +10,9 @@ use crate::device::{Binary, Signature};
 use crate::profile::Activity;
 use crate::{Context, Error, ErrorKind, Result};
 
+/// Each new size of data may bring programs of its own, so an app that serves for long forgets the oldest.
+const MOST_PROGRAMS: usize = 512;
+
 /// A [`Source`] that is built for one device of one app. Clones are cheap.
 #[derive(Clone)]
 pub struct Program(Arc<Built>);
@@ -82,6 +85,19 @@ impl Programs {
         Self { all: Vec::new(), by_key: HashMap::new(), disk, unsaved: Vec::new() }
     }
 
+    pub(crate) fn disk(&self) -> Option<&DiskCache> {
+        self.disk.as_ref()
+    }
+
+    /// Plans that use the oldest program keep it alive for themselves.
+    fn make_room(&mut self) {
+        if self.all.len() >= MOST_PROGRAMS {
+            let oldest = self.all.remove(0);
+            self.by_key.retain(|_, program| !Arc::ptr_eq(&program.0, &oldest.0));
+            self.unsaved.retain(|(_, program)| !Arc::ptr_eq(&program.0, &oldest.0));
+        }
+    }
+
     /// Called once kernels have run: PoCL compiles for a work-group shape at its first launch, and only
     /// a binary taken after that holds the result.
     pub(crate) fn save(&mut self) {
@@ -138,12 +154,13 @@ impl Context {
             self.counts.builds += 1;
             self.programs.unsaved.push((key.clone(), program.clone()));
         }
+        self.programs.make_room();
         self.programs.all.push(program.clone());
         self.programs.by_key.insert((self.current, key), program.clone());
         Ok(program)
     }
 
-    /// The programs of this app, in the order in which they were built.
+    /// The programs of this app, in the order in which they were built: the last 512 at most.
     pub fn programs(&self) -> &[Program] {
         &self.programs.all
     }

@@ -1,6 +1,7 @@
 //! Density compensation: w ← w / (C·w), where C blurs over about one cycle per field of view.
 
 use clarmor::prelude::*;
+use clarmor::{Footprint, Recipe};
 
 use super::gridder::{Gridder, release};
 use super::sampling::Sampling;
@@ -52,9 +53,7 @@ impl Process for DensityWeights {
     }
 
     fn init(&self, cx: &mut Context, ports: &Ports) -> Result<Routine> {
-        // Spreading and interpolating with this blurs just enough to hide the ripple of a Nyquist grid.
-        // More blur would overweight the point where spokes meet.
-        let window = Window::new(4, 1.75);
+        let window = window();
         let sampling = self.sampling(cx.desc(ports.input(0))?)?;
         let gridder = Gridder::new(cx, &sampling, window, &sampling.matrix)?;
         let (weights, density) = (gridder.packs, cx.alloc(&cx.desc(gridder.packs)?.clone())?);
@@ -81,4 +80,34 @@ impl Process for DensityWeights {
     fn launch(&self, cx: &mut Context, iterate: &mut Routine) -> Result<()> {
         iterate.launch_afresh(cx)
     }
+}
+
+impl Recipe for DensityWeights {
+    fn independent_axes(&self, inputs: &[Desc]) -> Vec<Axis> {
+        inputs.iter().flat_map(|path| path.shape().axes()).filter(|&axis| axis > Axis::Component).collect()
+    }
+
+    fn peak_bytes(&self, inputs: &[Desc]) -> u64 {
+        self.footprint(inputs).total
+    }
+
+    fn footprint(&self, inputs: &[Desc]) -> Footprint {
+        let need = |trajectory: &Desc| {
+            let sampling = self.sampling(trajectory).ok()?;
+            let [tables, packs, grid] =
+                Gridder::bytes(&sampling, window(), &sampling.matrix).map(|bytes| bytes as u64);
+            // The weights and their density are packs, and the output is half of one.
+            Some(
+                Footprint::of(trajectory)
+                    .and(Footprint::new(tables + 3 * packs + grid, tables.max(packs).max(grid))),
+            )
+        };
+        inputs.first().and_then(need).unwrap_or_default()
+    }
+}
+
+/// Spreading and interpolating with this blurs just enough to hide the ripple of a Nyquist grid.
+/// More blur would overweight the point where spokes meet.
+fn window() -> Window {
+    Window::new(4, 1.75)
 }

@@ -38,7 +38,8 @@ pub(super) fn build(cx: &mut Context, coils: usize) -> Result<Program> {
     cx.build(&source.define("MOST_TAPS", 2 * KERNEL_WIDTH - 1))
 }
 
-/// The maps of all slices on the grid of `desc`. If they would crowd the device, they gather on the host.
+/// The maps of all slices on the grid of `desc`. If they would crowd the device, they gather on the host:
+/// some slices at a time, or else in slabs along the slowest axis of space.
 pub(super) fn maps(
     cx: &mut Context,
     program: &Program,
@@ -51,28 +52,46 @@ pub(super) fn maps(
     let (maps, slices, sets) = (cx.alloc(desc)?, models.len(), desc.shape().size(Axis::MapSet));
     let polynomial =
         taps(kspace.space()).iter().product::<usize>() * entries(kspace.size(Axis::Coil).min(MOST_COILS));
-    let together =
-        (room(cx) / (desc.bytes() / slices + polynomial * size_of::<Complex32>())).clamp(1, slices);
+    let each = desc.bytes() / slices + polynomial * size_of::<Complex32>();
+    if each > room(cx) {
+        cx.offload()?;
+    }
+    let (grid, whole) = (desc.shape(), cx.view(maps)?);
+    let across = Axis::SPACE.into_iter().rfind(|&axis| grid.size(axis) > 1).unwrap_or(Axis::X);
+    let (together, depth) = ((room(cx) / each).clamp(1, slices), grid.size(across));
+    let thickness = (room(cx) / (desc.bytes() / slices / depth)).clamp(1, depth);
     for first in (0..slices).step_by(together) {
         let end = slices.min(first + together);
-        let solve = |cx: &mut Context| {
-            let voxels = Voxels::new(cx, program, &models[first..end], kspace)?;
-            if together == slices {
-                return voxels.solve(cx, maps, searches, norm);
-            }
-            let piece = cx.alloc(&desc.clone().with_shape(desc.shape().with(Axis::Slice, end - first)))?;
-            voxels.solve(cx, piece, &searches[first * sets..end * sets], norm)?;
-            cx.copy_to_host(&cx.view(piece)?, &cx.view(maps)?.slice(Axis::Slice, first..end)?)
-        };
-        drop(cx.scoped(solve)?);
+        for start in (0..depth).step_by(thickness) {
+            let window =
+                whole.slice(Axis::Slice, first..end)?.slice(across, start..depth.min(start + thickness))?;
+            let solve = |cx: &mut Context| {
+                let voxels = Voxels::new(cx, program, &models[first..end], kspace)?;
+                let slab = Slab { grid, across, start };
+                if window == whole {
+                    return voxels.solve(cx, maps, slab, searches, norm);
+                }
+                let piece = cx.alloc(&Desc::new(window.shape().clone(), desc.element()))?;
+                voxels.solve(cx, piece, slab, &searches[first * sets..end * sets], norm)?;
+                cx.copy_to_host(&cx.view(piece)?, &window)
+            };
+            drop(cx.scoped(solve)?);
+        }
     }
     Ok(maps)
 }
 
+/// Where an array of maps lies in the grid that spans the field of view: from `start` on along `across`.
+#[derive(Clone, Copy)]
+struct Slab<'a> {
+    grid: &'a Shape,
+    across: Axis,
+    start: usize,
+}
+
 /// The bytes that one array may take, so that there is room for a few more.
 fn room(cx: &mut Context) -> usize {
-    let in_use = cx.memory_use().in_use;
-    (cx.limits().memory.saturating_sub(in_use) / 3).min(cx.limits().largest_buffer) as usize
+    (cx.free_memory() / 3).min(cx.limits().largest_buffer) as usize
 }
 
 struct Voxels<'a> {
@@ -112,13 +131,23 @@ impl<'a> Voxels<'a> {
     }
 
     /// Fills `maps`, whose grid may be coarser than the image's. `searches` runs over slices, then sets.
-    fn solve(&self, cx: &mut Context, maps: DataHandle, searches: &[Search], norm: Norm) -> Result<()> {
+    fn solve(
+        &self,
+        cx: &mut Context,
+        maps: DataHandle,
+        slab: Slab,
+        searches: &[Search],
+        norm: Norm,
+    ) -> Result<()> {
         let shape = cx.shape(maps)?;
         let (size, sets) = (self.axes.map(|axis| shape.size(axis)), shape.size(Axis::MapSet));
         let [columns, rows, planes] = size;
         let lanes = cx.limits().vector_width;
         let pitch = size.map(|size| size.next_multiple_of(lanes));
-        let waves = (0..3).map(|axis| table(cx, waves(self.taps[axis], size[axis], pitch[axis])));
+        let waves = self.axes.into_iter().enumerate().map(|(index, axis)| {
+            let start = if axis == slab.across { slab.start } else { 0 };
+            table(cx, waves(self.taps[index], slab.grid.size(axis), start, pitch[index]))
+        });
         let waves = waves.collect::<Result<Vec<_>>>()?;
 
         // The number of entries in a polynomial that is left to sum over x, and over x and y.
@@ -190,11 +219,12 @@ fn row_range(cx: &Context, items: usize, rows: usize, cpu_group: usize) -> Range
     Range::new([items, rows]).local([group.min(cx.limits().group_size), 1]).padded()
 }
 
-/// (tap, point): what each tap is multiplied by at the `size` points of an axis.
-fn waves(taps: usize, size: usize, pitch: usize) -> impl Iterator<Item = f32> {
+/// (tap, point): what each tap is multiplied by at the `size` points of an axis, from `start` on.
+fn waves(taps: usize, size: usize, start: usize, pitch: usize) -> impl Iterator<Item = f32> {
     (0..taps * pitch).map(move |index| {
         let frequency = (index / pitch) as f64 - (taps / 2) as f64;
-        let angle = TAU * frequency.abs() * ((index % pitch) as f64 - (size / 2) as f64) / size as f64;
+        let angle =
+            TAU * frequency.abs() * ((start + index % pitch) as f64 - (size / 2) as f64) / size as f64;
         (if frequency < 0.0 { angle.sin() } else { angle.cos() }) as f32
     })
 }

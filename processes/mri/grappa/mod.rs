@@ -2,6 +2,7 @@
 //! the measured samples around it, in all coils.
 
 mod schedule;
+mod slabs;
 mod stencil;
 mod weights;
 

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use clarmor::prelude::*;
+use clarmor::{Footprint, Program};
 
+use super::slabs;
 use super::stencil::{Room, Stencil, minus, plus};
-use crate::processes::mri::kspace::frame_axes;
+use crate::processes::mri::TABLE_BYTES;
 use crate::processes::mri::pattern::{Lattice, Offset, Pattern, picture_axes, picture_in, signed};
 
 /// The (target, coil) pairs that a work item computes; `OUTPUTS` in the kernel.
@@ -32,12 +34,32 @@ pub(super) struct Fit {
     pub sources: Vec<usize>,
 }
 
+/// As in the kernel: the first anchor, the number of anchors, the fit, and a bit for each wanted target.
+pub(super) type Cell = [i32; 4];
+
+/// What one launch fills.
+#[derive(Clone, Copy)]
+pub(super) struct Work<'a> {
+    /// `Picture` in the kernel, for each picture of the k-space.
+    pub pictures: &'a [[i32; 2]],
+    pub cells: &'a [Cell],
+    /// Those of every fit in turn, for each slice or for all alike.
+    pub weights: &'a [Vec<Complex32>],
+}
+
+impl Work<'_> {
+    /// The device memory of its tables.
+    pub(super) fn bytes(self) -> u64 {
+        let weights: usize = self.weights.iter().map(|own| size_of_val(own.as_slice())).sum();
+        (size_of_val(self.pictures) + size_of_val(self.cells) + weights + TABLE_BYTES) as u64
+    }
+}
+
 pub(super) struct Schedule {
     pub stencils: Vec<Stencil>,
     pub fits: Vec<Fit>,
     room: Room,
-    /// `Cell` in the kernel.
-    cells: Vec<[i32; 4]>,
+    cells: Vec<Cell>,
     /// `Picture` in the kernel, for each picture of the mask.
     pictures: Vec<[i32; 2]>,
 }
@@ -109,20 +131,55 @@ impl Schedule {
         ((z * rows + y) * columns + x) as i32
     }
 
-    /// Fills `kspace` in place. `weights` hold those of every fit in turn, for each slice or for all alike.
+    /// The distance between the anchors of a cell.
+    fn run_stride(&self) -> i32 {
+        self.index(self.room.along_run(1))
+    }
+
+    /// The samples of a coil, from the first to the last that a cell reads or writes.
+    pub(super) fn reach(&self, [first, anchors, fit, wanted]: Cell) -> std::ops::Range<usize> {
+        let fit = &self.fits[fit as usize];
+        let Stencil { sources, targets } = &self.stencils[fit.stencil];
+        let written =
+            targets.iter().enumerate().filter(|(bit, _)| wanted >> bit & 1 == 1).map(|(_, step)| step);
+        let steps =
+            fit.sources.iter().map(|&source| &sources[source]).chain(written).map(|&step| self.index(step));
+        let (least, most) =
+            steps.fold((i32::MAX, i32::MIN), |(least, most), step| (least.min(step), most.max(step)));
+        (first + least) as usize..(first + (anchors - 1) * self.run_stride() + most + 1) as usize
+    }
+
+    /// Fills `kspace` in place. `weights` are those of [`Work`].
     pub(super) fn launch(
         &self,
         cx: &mut Context,
-        program: &clarmor::Program,
+        program: &Program,
         kspace: DataHandle,
         mask: &Shape,
         weights: &[Vec<Complex32>],
     ) -> Result<()> {
-        let (shape, Room { grid, run, coils, .. }) = (cx.shape(kspace)?, self.room);
-        let count = picture_axes(&shape).count();
+        let (shape, bytes) = (cx.shape(kspace)?, cx.desc(kspace)?.bytes() as u64);
+        let pictures = 0..picture_axes(&shape).count();
         let pictures =
-            Vec::from_iter((0..count).map(|picture| self.pictures[picture_in(mask, &shape, picture)]));
+            Vec::from_iter(pictures.map(|picture| self.pictures[picture_in(mask, &shape, picture)]));
+        let work = Work { pictures: &pictures, cells: &self.cells, weights };
+        // The input keeps its gaps, so this is a copy even if that is on the device already.
+        match cx.has_room(Footprint::new(bytes + work.bytes(), bytes), &[])? {
+            true => self.fill(cx, program, kspace, work),
+            false => slabs::fill(cx, program, self, kspace, work),
+        }
+    }
 
+    /// One launch on an array of (picture, coil, sample).
+    pub(super) fn fill(
+        &self,
+        cx: &mut Context,
+        program: &Program,
+        kspace: DataHandle,
+        work: Work,
+    ) -> Result<()> {
+        let (Work { pictures, cells, weights }, Room { run, coils, .. }) = (work, self.room);
+        let count = pictures.len();
         let (mut fits, mut offsets, mut first_weight, mut groups) = (Vec::new(), Vec::new(), 0, 1);
         for fit in &self.fits {
             let Stencil { sources, targets } = &self.stencils[fit.stencil];
@@ -138,17 +195,16 @@ impl Schedule {
         let items_per_cell = run.map_or(1, |_| CELL / points_per_item(cx));
         let range = Range::new([count * most_cells * groups * items_per_cell]).padded();
         let mut arguments = vec![Arg::read_write(kspace)];
-        for table in [pictures.as_flattened(), self.cells.as_flattened(), fits.as_flattened(), &offsets] {
+        for table in [pictures.as_flattened(), cells.as_flattened(), fits.as_flattened(), &offsets] {
             arguments.push(Arg::read(cx.add(Data::from_array([Axis::X], table)?)));
         }
         let all = weights.concat();
         arguments.push(Arg::read(cx.add(Data::from_array([Axis::X], bytemuck::cast_slice::<_, f32>(&all))?)));
         arguments.push(Arg::value(if weights.len() > 1 { first_weight as u64 } else { 0 }));
-        let counts = [count, frame_axes(&shape).count(), most_cells, groups, items_per_cell];
+        let counts = [count, count / weights.len(), most_cells, groups, items_per_cell];
         arguments.extend(counts.map(|count| Arg::value(count as u32)));
-        let run_stride = run.map_or(0, |axis| shape.stride(Axis::SPACE[axis]));
-        arguments.extend([run_stride, coils].map(|value| Arg::value(value as i32)));
-        arguments.push(Arg::value(grid.iter().product::<usize>() as u64));
+        arguments.extend([self.run_stride(), coils as i32].map(Arg::value));
+        arguments.push(Arg::value((cx.shape(kspace)?.count() / (count * coils)) as u64));
         let mut kernel = cx.bind(program, "fill", range, arguments)?;
         cx.launch(&mut kernel).map(drop)
     }

@@ -3,8 +3,12 @@
 use std::f32::consts::PI;
 
 use clarmor::prelude::*;
+use clarmor::{Chunked, Footprint, Recipe};
 
+use super::encoding::WEIGHTS;
+use super::gridding::footprint;
 use super::shots::Shots;
+use crate::processes::Routine;
 use crate::processes::fourier::{DensityWeights, NufftOperator, Transform};
 use crate::processes::mri::Espirit;
 use crate::processes::mri::kspace::coordinates;
@@ -108,19 +112,18 @@ impl Centre {
         let coordinates =
             Vec::from_iter((0..self.rank).flat_map(|axis| self.points.iter().map(move |k| k[axis])));
         let trajectory = cx.add(Data::from_slice(path, &coordinates)?);
-        let weights = cx.run(&mut DensityWeights::new(shape.space()), trajectory)?;
+        let weights = cx.run(&mut Chunked::new(DensityWeights::new(shape.space())), trajectory)?;
         let areas = Vec::from_iter(cx.read::<f32>(weights)?.iter().copied());
         let lines = self.dense_lines(&areas);
         for (value, area) in self.values.values_mut::<Complex32>()?.iter_mut().zip(areas.iter().cycle()) {
             *value *= area.sqrt();
         }
 
-        let (samples, images) =
-            (cx.add(self.values), cx.alloc(&Desc::new(shape.clone(), ElementType::Complex64))?);
-        let nufft = NufftOperator::new(cx, shape.clone(), trajectory)?.weighted(cx, weights)?;
-        let solve = Problem::new(nufft).l2(DAMPING).iterations(ITERATIONS).bind(cx, samples, images)?;
-        solve.then(Transform::forward(Axis::SPACE).bind(cx, images, images)?).launch(cx)?;
-        Ok((cx.take(images)?, lines))
+        let samples = cx.add(self.values);
+        let samples = cx.with_part(samples, part::TRAJECTORY, trajectory)?;
+        let samples = cx.with_part(samples, WEIGHTS, weights)?;
+        let gridded = cx.run(&mut Chunked::new(Fit(shape.without(Axis::Coil))), samples)?;
+        Ok((cx.take(gridded)?, lines))
     }
 
     /// The diameter of the widest ball whose outer shell, two cycles thick, is covered by samples.
@@ -132,6 +135,47 @@ impl Centre {
             inside.map(|(_, area)| area.min(1.0)).sum::<f32>() > 0.8 * (ball(shell.end) - ball(shell.start))
         };
         (LINES[0]..=LINES[1]).rev().step_by(2).find(fills).unwrap_or(LINES[0])
+    }
+}
+
+/// From weighted samples with their trajectory and weights to k-space on this grid. Each coil is fitted alone.
+struct Fit(Shape);
+
+impl Process for Fit {
+    type Plan = Routine;
+
+    fn describe(&self, inputs: &[Desc]) -> Result<Outputs> {
+        let [samples] = expect_inputs(inputs)?;
+        Ok(Desc::new(self.0.with(Axis::Coil, samples.shape().size(Axis::Coil)), ElementType::Complex64)
+            .into())
+    }
+
+    fn init(&self, cx: &mut Context, ports: &Ports) -> Result<Routine> {
+        let (samples, images) = (ports.input(0), ports.output(0));
+        let nufft = NufftOperator::new(cx, cx.shape(images)?, cx.part(samples, part::TRAJECTORY)?)?;
+        let problem =
+            Problem::new(nufft.weighted(cx, cx.part(samples, WEIGHTS)?)?).independent_along([Axis::Coil]);
+        let solve = problem.l2(DAMPING).iterations(ITERATIONS).bind(cx, samples, images)?;
+        Ok(solve.then(Transform::forward(Axis::SPACE).bind(cx, images, images)?))
+    }
+
+    fn launch(&self, cx: &mut Context, fit: &mut Routine) -> Result<()> {
+        fit.launch_afresh(cx)
+    }
+}
+
+impl Recipe for Fit {
+    fn independent_axes(&self, _: &[Desc]) -> Vec<Axis> {
+        vec![Axis::Coil]
+    }
+
+    fn peak_bytes(&self, inputs: &[Desc]) -> u64 {
+        self.footprint(inputs).total
+    }
+
+    /// Conjugate gradients hold four vectors.
+    fn footprint(&self, inputs: &[Desc]) -> Footprint {
+        inputs.first().and_then(|samples| footprint(samples, self.0.space(), 4)).unwrap_or_default()
     }
 }
 

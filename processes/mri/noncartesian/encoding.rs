@@ -1,5 +1,6 @@
 //! The non-Cartesian SENSE operator: √w·y = √w·F·Σ_sets S·x.
 
+use clarmor::Footprint;
 use clarmor::prelude::*;
 
 use crate::processes::Routine;
@@ -43,8 +44,8 @@ impl NonCartesianEncoding {
     }
 
     /// The most device memory that a solve's operators take, besides k-space with its parts and the images.
-    pub(in crate::processes::mri) fn workspace_bytes(kspace: &Desc) -> u64 {
-        check(kspace).map_or(0, |(_, sampling)| sampling.workspace_bytes())
+    pub(in crate::processes::mri) fn workspace(kspace: &Desc) -> Footprint {
+        check(kspace).map(|(_, sampling)| workspace(&sampling)).unwrap_or_default()
     }
 
     fn before(&self, transform: Transform) -> Transform {
@@ -54,6 +55,12 @@ impl NonCartesianEncoding {
     fn after(&self, transform: Transform) -> Transform {
         transform.after(Factor::conj(self.maps))
     }
+}
+
+/// What the operators of a NUFFT take. No grid is more than half of that, and the samples are padded to less than twice.
+pub(super) fn workspace(sampling: &Sampling) -> Footprint {
+    let (total, samples) = (sampling.workspace_bytes(), sampling.kspace().count() * size_of::<Complex32>());
+    Footprint::new(total, (total / 2).max(2 * samples as u64).min(total))
 }
 
 /// The shape of the coil images, and how they are sampled.

@@ -1,22 +1,28 @@
 //! Plain gridding: the root sum of squares of the coils' adjoint NUFFTs.
 
-use clarmor::Recipe;
 use clarmor::prelude::*;
+use clarmor::{Footprint, Recipe};
 
+use super::encoding::workspace;
 use crate::processes::array::{Convert, RootSumOfSquares};
 use crate::processes::fourier::{Nufft, Sampling};
 use crate::processes::mri::TABLE_BYTES;
 
 /// Takes k-space that is multiplied by its density weights and has its trajectory.
+#[derive(Clone)]
 pub(in crate::processes::mri) struct Gridding {
     pub matrix: [usize; 3],
+    /// If not, it stops at the coils' images, and so can be cut between coils.
+    pub combines: bool,
 }
 
 impl Gridding {
     fn steps(&self) -> Chain {
-        Nufft::adjoint(self.matrix)
-            .then(RootSumOfSquares::over(Axis::Coil))
-            .then(Convert::to(ElementType::Complex64))
+        let images = Chain::new().then(Nufft::adjoint(self.matrix));
+        match self.combines {
+            true => images.then(RootSumOfSquares::over(Axis::Coil)).then(Convert::to(ElementType::Complex64)),
+            false => images,
+        }
     }
 }
 
@@ -38,24 +44,25 @@ impl Process for Gridding {
 
 impl Recipe for Gridding {
     fn independent_axes(&self, inputs: &[Desc]) -> Vec<Axis> {
-        inputs.iter().flat_map(|kspace| kspace.shape().axes()).filter(|&axis| axis > Axis::Coil).collect()
+        let coupled = if self.combines { Axis::Coil } else { Axis::Component };
+        inputs.iter().flat_map(|kspace| kspace.shape().axes()).filter(|&axis| axis > coupled).collect()
     }
 
     fn peak_bytes(&self, inputs: &[Desc]) -> u64 {
-        let peak = |kspace: &Desc| {
-            let stack = kspace.shape().filter(|axis| axis > Axis::Component);
-            let images = Axis::SPACE
-                .into_iter()
-                .zip(self.matrix)
-                .fold(stack, |shape, (axis, size)| shape.with(axis, size));
-            let workspace =
-                Sampling::new(&images, kspace.part(part::TRAJECTORY)?, None).ok()?.workspace_bytes();
-            Some(
-                workspace
-                    + (kspace.total_bytes() + 3 * images.count() * size_of::<Complex32>() + TABLE_BYTES)
-                        as u64,
-            )
-        };
-        inputs.iter().filter_map(peak).sum()
+        self.footprint(inputs).total
     }
+
+    fn footprint(&self, inputs: &[Desc]) -> Footprint {
+        inputs.first().and_then(|kspace| footprint(kspace, self.matrix, 3)).unwrap_or_default()
+    }
+}
+
+/// That of k-space with its parts, a NUFFT to coil images of `matrix` voxels, and so many `copies` of those.
+pub(super) fn footprint(kspace: &Desc, matrix: [usize; 3], copies: u64) -> Option<Footprint> {
+    let stack = kspace.shape().filter(|axis| axis > Axis::Component);
+    let images =
+        Axis::SPACE.into_iter().zip(matrix).fold(stack, |shape, (axis, size)| shape.with(axis, size));
+    let nufft = workspace(&Sampling::new(&images, kspace.part(part::TRAJECTORY)?, None).ok()?);
+    let images = (images.count() * size_of::<Complex32>()) as u64;
+    Some(Footprint::of(kspace).and(nufft).and(Footprint::new(copies * images + TABLE_BYTES as u64, images)))
 }

@@ -3,6 +3,7 @@
 use std::array::from_fn;
 use std::f64::consts::PI;
 
+use clarmor::Chunked;
 use clarmor::prelude::*;
 use rayon::prelude::*;
 
@@ -50,7 +51,7 @@ pub(in crate::processes::mri) fn areas(
     kspace: DataHandle,
     matrix: [usize; 3],
 ) -> Result<Data> {
-    let areas = cx.run(&mut DensityWeights::new(matrix), cx.part(kspace, part::TRAJECTORY)?)?;
+    let areas = cx.run(&mut Chunked::new(DensityWeights::new(matrix)), cx.part(kspace, part::TRAJECTORY)?)?;
     cx.take(areas)
 }
 
@@ -83,7 +84,8 @@ fn areas_across_gaps(cx: &mut Context, kspace: DataHandle, matrix: [usize; 3]) -
         (trajectory.shape().size(Axis::Component), trajectory.shape().stride(Axis::Component));
     let halved = Vec::from_iter(trajectory.values::<f32>()?.iter().map(|k| k / 2.0));
     let halved = cx.add(Data::from_slice(trajectory.shape().clone(), &halved)?);
-    let coarse = cx.run(&mut DensityWeights::new(matrix.map(|size| size.div_ceil(2))), halved)?;
+    let coarse =
+        cx.run(&mut Chunked::new(DensityWeights::new(matrix.map(|size| size.div_ceil(2)))), halved)?;
     let (coarse, coordinates) = (cx.take(coarse)?, trajectory.values::<f32>()?);
     for (index, (area, coarse)) in
         areas.values_mut::<f32>()?.iter_mut().zip(coarse.values::<f32>()?).enumerate()

@@ -3,6 +3,7 @@
 use clarmor::ndarray::Array2;
 use clarmor::num_complex::Complex64;
 use clarmor::prelude::*;
+use clarmor::{Chunked, Recipe};
 
 use crate::processes::mri::dense::widen;
 
@@ -48,4 +49,57 @@ pub(in crate::processes::mri) fn bind(
     let counts = [blocks, source_blocks, blocks / matrices].map(|count| Arg::value(count as u64));
     let sizes = [Arg::value(rows as i32), Arg::value(coils as i32), Arg::value(samples as u64)];
     cx.bind(&program, "mix_coils", range, data.into_iter().chain(counts).chain(sizes))
+}
+
+/// matrix·array for the main array of `array`, in pieces if it does not fit the device.
+pub(in crate::processes::mri) fn apply(
+    cx: &mut Context,
+    matrix: DataHandle,
+    array: DataHandle,
+) -> Result<DataHandle> {
+    let bare = cx.redescribed(array, &cx.desc(array)?.clone().without_parts())?;
+    let mixed = cx.run_many(&mut Chunked::new(MixCoils), &[bare, matrix])?;
+    cx.delete(bare).map(|()| mixed[0])
+}
+
+/// The axes along which a matrix over the coils treats each point alone.
+pub(super) fn uncoupled(array: &Desc) -> impl Iterator<Item = Axis> {
+    array.shape().axes().filter(|axis| !matches!(axis, Axis::Coil | Axis::Component | Axis::Sample))
+}
+
+/// Takes an array and a matrix.
+struct MixCoils;
+
+fn mixed(array: &Desc, matrix: &Desc) -> Desc {
+    let (shape, slices) =
+        (array.shape().with(Axis::Coil, matrix.shape().size(Axis::Coil)), matrix.shape().size(Axis::Slice));
+    Desc::new(if slices > 1 { shape.with(Axis::Slice, slices) } else { shape }, ElementType::Complex64)
+}
+
+impl Process for MixCoils {
+    type Plan = BoundKernel;
+
+    fn describe(&self, inputs: &[Desc]) -> Result<Outputs> {
+        let [array, matrix] = expect_inputs(inputs)?;
+        Ok(mixed(array, matrix).into())
+    }
+
+    fn init(&self, cx: &mut Context, ports: &Ports) -> Result<BoundKernel> {
+        bind(cx, ports.input(1), ports.input(0), ports.output(0))
+    }
+
+    fn launch(&self, cx: &mut Context, kernel: &mut BoundKernel) -> Result<()> {
+        cx.launch(kernel).map(drop)
+    }
+}
+
+impl Recipe for MixCoils {
+    fn independent_axes(&self, inputs: &[Desc]) -> Vec<Axis> {
+        inputs.iter().flat_map(uncoupled).collect()
+    }
+
+    fn peak_bytes(&self, inputs: &[Desc]) -> u64 {
+        let [array, matrix] = inputs else { return 0 };
+        (array.bytes() + matrix.bytes() + mixed(array, matrix).bytes()) as u64
+    }
 }

@@ -4,8 +4,10 @@ pub(super) mod mix_coils;
 mod oversampling;
 mod whiten;
 
+use clarmor::Recipe;
 use clarmor::prelude::*;
 
+use super::TABLE_BYTES;
 use oversampling::RemoveOversampling;
 pub(super) use oversampling::readout_length;
 pub(super) use whiten::Whiten;
@@ -61,6 +63,22 @@ impl Process for Prepare {
 
     fn launch(&self, cx: &mut Context, plan: &mut Self::Plan) -> Result<()> {
         self.steps().launch(cx, plan)
+    }
+}
+
+impl Recipe for Prepare {
+    fn independent_axes(&self, inputs: &[Desc]) -> Vec<Axis> {
+        inputs.iter().flat_map(mix_coils::uncoupled).filter(|&axis| axis != Axis::X).collect()
+    }
+
+    /// The input, the shortened readouts on their way through two transforms, and the whitened result.
+    fn peak_bytes(&self, inputs: &[Desc]) -> u64 {
+        inputs.iter().map(|kspace| 4 * kspace.total_bytes() + TABLE_BYTES).sum::<usize>() as u64
+    }
+
+    fn passes_on(&self, inputs: &[Desc]) -> bool {
+        Whiten.passes_on(inputs)
+            && inputs.iter().all(|kspace| readout_length(kspace) == kspace.shape().size(Axis::X))
     }
 }
 

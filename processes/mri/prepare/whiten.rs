@@ -1,9 +1,11 @@
 //! Into whitened coils, y' = W·y and S' = W·S, and for maps back out of them.
 
+use clarmor::Recipe;
 use clarmor::ndarray::Array2;
 use clarmor::prelude::*;
 
 use super::{arrays, mix_coils, pass_on_calibration_mask};
+use crate::processes::mri::TABLE_BYTES;
 use crate::processes::mri::compress::{COMPRESSION, expanded_shape};
 use crate::processes::mri::dense::{inverse, narrow};
 use crate::processes::mri::whitener::Whitener;
@@ -14,16 +16,18 @@ pub const WHITENER: &str = "whitener";
 
 pub(in crate::processes::mri) struct Whiten;
 
-/// What the processes that mix coils keep between launches. With no kernels they pass their data on.
+/// What the processes that mix coils keep between launches. With no matrix they pass their data on.
 pub struct MixPlan {
     ports: Ports,
     matrix: Option<DataHandle>,
     kernels: Vec<BoundKernel>,
+    /// The last warning, which each further chunk of a scan would repeat.
+    caveat: Option<String>,
 }
 
 impl MixPlan {
     fn passing_on(ports: &Ports) -> Self {
-        Self { ports: ports.clone(), matrix: None, kernels: Vec::new() }
+        Self { ports: ports.clone(), matrix: None, kernels: Vec::new(), caveat: None }
     }
 }
 
@@ -51,19 +55,42 @@ impl Process for Whiten {
         let matrix = cx.part(ports.output(0), WHITENER)?;
         let arrays = arrays(cx, ports, &[part::CALIBRATION, part::MAPS, part::NOISE]);
         let kernels = arrays.into_iter().map(|[from, to]| mix_coils::bind(cx, matrix, from, to));
-        Ok(MixPlan { kernels: kernels.collect::<Result<_>>()?, ports: ports.clone(), matrix: Some(matrix) })
+        Ok(MixPlan {
+            kernels: kernels.collect::<Result<_>>()?,
+            matrix: Some(matrix),
+            ..MixPlan::passing_on(ports)
+        })
     }
 
-    fn launch(&self, cx: &mut Context, MixPlan { ports, matrix, kernels }: &mut MixPlan) -> Result<()> {
+    fn launch(
+        &self,
+        cx: &mut Context,
+        MixPlan { ports, matrix, kernels, caveat }: &mut MixPlan,
+    ) -> Result<()> {
         let Some(matrix) = *matrix else { return cx.assign(ports.output(0), ports.input(0)) };
         let scan: Vec<Complex32> = cx.read(cx.part(ports.input(0), part::NOISE)?)?.iter().copied().collect();
         let whitener = Whitener::new(cx.desc(ports.input(0))?, &scan)?;
-        if let Some(caveat) = &whitener.caveat {
-            log::warn!("{caveat}");
+        if let Some(new) = whitener.caveat.as_ref().filter(|&new| caveat.as_ref() != Some(new)) {
+            log::warn!("{new}");
         }
+        caveat.clone_from(&whitener.caveat);
         cx.write(matrix)?.assign(&whitener.matrix.mapv(narrow));
         kernels.iter_mut().try_for_each(|kernel| cx.launch(kernel).map(drop))?;
         pass_on_calibration_mask(cx, ports)
+    }
+}
+
+impl Recipe for Whiten {
+    fn independent_axes(&self, inputs: &[Desc]) -> Vec<Axis> {
+        inputs.iter().flat_map(mix_coils::uncoupled).collect()
+    }
+
+    fn peak_bytes(&self, inputs: &[Desc]) -> u64 {
+        inputs.iter().map(|kspace| 2 * kspace.total_bytes() + TABLE_BYTES).sum::<usize>() as u64
+    }
+
+    fn passes_on(&self, inputs: &[Desc]) -> bool {
+        !inputs.iter().any(needs_whitening)
     }
 }
 
@@ -102,12 +129,10 @@ impl Process for UnwhitenedMaps {
         let (present, own) = (forward.size(Axis::Coil), forward.size(Axis::Component));
         let backward =
             Desc::new(forward.with(Axis::Coil, own).with(Axis::Component, present), ElementType::Complex64);
-        let (matrix, maps) = (cx.alloc(&backward)?, cx.part(ports.input(0), part::MAPS)?);
-        let kernels = vec![mix_coils::bind(cx, matrix, maps, ports.output(0))?];
-        Ok(MixPlan { ports: ports.clone(), matrix: Some(matrix), kernels })
+        Ok(MixPlan { matrix: Some(cx.alloc(&backward)?), ..MixPlan::passing_on(ports) })
     }
 
-    fn launch(&self, cx: &mut Context, MixPlan { ports, matrix, kernels }: &mut MixPlan) -> Result<()> {
+    fn launch(&self, cx: &mut Context, MixPlan { ports, matrix, .. }: &mut MixPlan) -> Result<()> {
         let Some(matrix) = *matrix else {
             return cx.assign(ports.output(0), cx.part(ports.input(0), part::MAPS)?);
         };
@@ -120,6 +145,7 @@ impl Process for UnwhitenedMaps {
         let backward =
             compression.iter().flat_map(|matrix| inverse.dot(&matrix.t().mapv(|value| value.conj())));
         cx.write(matrix)?.iter_mut().zip(backward).for_each(|(entry, value)| *entry = narrow(value));
-        kernels.iter_mut().try_for_each(|kernel| cx.launch(kernel).map(drop))
+        let maps = mix_coils::apply(cx, matrix, cx.part(ports.input(0), part::MAPS)?)?;
+        cx.assign_values(ports.output(0), maps)
     }
 }

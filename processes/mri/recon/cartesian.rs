@@ -4,22 +4,18 @@ use clarmor::Chunked;
 use clarmor::prelude::*;
 
 use super::choice::Situation;
-use super::{Method, PerImage, Recon, advance};
-use crate::processes::array::{Convert, RootSumOfSquares};
+use super::{Method, Recon, advance, direct, step};
 use crate::processes::fourier::Fft;
 use crate::processes::mri::pattern::{self, Sampling};
 use crate::processes::mri::survey::survey;
-use crate::processes::mri::{
-    CombineCoils, Espirit, Grappa, PartialFourier, Prepare, Survey, ToImageGrid, UnwhitenedMaps,
-};
+use crate::processes::mri::{Espirit, Grappa, Prepare, Survey, UnwhitenedMaps};
 
 pub(super) fn reconstruct(recon: &Recon, cx: &mut Context, scan: DataHandle) -> Result<DataHandle> {
     let (kspace, survey) = survey(cx, scan)?;
     let situation = Situation::of(&cx.shape(scan)?, &survey)?;
     log::info!("k-space is {}, {situation}", cx.shape(scan)?.squeezed());
-    let kspace = prepare(cx, kspace)?;
-    let kspace = recon.compress(cx, kspace)?;
     if recon.method == Method::Rss {
+        let kspace = prepare(recon, cx, kspace)?;
         return root_sum_of_squares(cx, kspace, situation.sampling);
     }
 
@@ -41,6 +37,8 @@ pub(super) fn reconstruct(recon: &Recon, cx: &mut Context, scan: DataHandle) -> 
         );
     }
 
+    recon.check_cartesian(cx, cx.desc(kspace)?, solves, !partial.is_empty())?;
+    let kspace = prepare(recon, cx, kspace)?;
     let kspace =
         if recon.method == Method::Grappa { advance(cx, Grappa::default(), kspace)? } else { kspace };
     let kspace = with_maps(recon, cx, kspace, solves && situation.sampling != Sampling::Full)?;
@@ -53,13 +51,9 @@ pub(super) fn reconstruct(recon: &Recon, cx: &mut Context, scan: DataHandle) -> 
     maps.map_or(Ok(image), |maps| cx.with_part(image, part::MAPS, maps))
 }
 
-/// Only a scanner's file has anything to prepare; a bare array need not be cut into chunks for nothing.
-fn prepare(cx: &mut Context, kspace: DataHandle) -> Result<DataHandle> {
-    let desc = cx.desc(kspace)?;
-    match desc.meta().acquisition.is_some() || desc.part(part::NOISE).is_some() {
-        true => advance(cx, PerImage::chunked(Chain::new().then(Prepare::default())), kspace),
-        false => advance(cx, Prepare::default(), kspace),
-    }
+fn prepare(recon: &Recon, cx: &mut Context, kspace: DataHandle) -> Result<DataHandle> {
+    let kspace = advance(cx, Chunked::new(Prepare::default()), kspace)?;
+    recon.compress(cx, kspace)
 }
 
 fn root_sum_of_squares(cx: &mut Context, kspace: DataHandle, sampling: Sampling) -> Result<DataHandle> {
@@ -67,9 +61,7 @@ fn root_sum_of_squares(cx: &mut Context, kspace: DataHandle, sampling: Sampling)
         log::warn!("the root sum of squares of undersampled k-space is aliased; the method sense unfolds it");
     }
     log::info!("the coils are combined by root sum of squares, which has no phase");
-    let bare = cx.redescribed(kspace, &cx.desc(kspace)?.clone().without_parts())?;
-    let steps = Fft::inverse().then(ToImageGrid::default()).then(RootSumOfSquares::over(Axis::Coil));
-    advance(cx, PerImage::chunked(steps.then(Convert::to(ElementType::Complex64))), bare)
+    direct::root_sum_of_squares(cx, kspace)
 }
 
 /// The k-space with its own maps, or else with estimated ones.
@@ -86,9 +78,8 @@ fn with_maps(recon: &Recon, cx: &mut Context, kspace: DataHandle, unfolds: bool)
 }
 
 fn combine(cx: &mut Context, kspace: DataHandle, is_partial: bool) -> Result<DataHandle> {
-    let kspace =
-        if is_partial { advance(cx, Chunked::new(PartialFourier::default()), kspace)? } else { kspace };
-    advance(cx, Chunked::new(CombineCoils::default()), kspace)
+    let kspace = if is_partial { direct::complete(cx, kspace)? } else { kspace };
+    direct::combine(cx, kspace)
 }
 
 fn solve(
@@ -100,12 +91,12 @@ fn solve(
 ) -> Result<DataHandle> {
     recon.log_weights(survey.signal(), survey.noise(), survey.l2_weight());
     let acquired = is_partial.then(|| pattern::acquired_box(&pattern::read_mask(cx, kspace)?)).transpose()?;
-    let images = advance(cx, recon.sense(), kspace)?;
+    let images = recon.unfold(cx, kspace)?;
     let Some(acquired) = acquired else { return Ok(images) };
     // The unfolded image's own k-space has no gaps within what was acquired, which is what POCS needs.
-    let (spectrum, acquired) =
-        (advance(cx, PerImage::chunked(Chain::new().then(Fft::forward())), images)?, cx.add(acquired));
-    let spectrum = cx.with_part(spectrum, part::MASK, acquired)?;
-    let spectrum = advance(cx, Chunked::new(PartialFourier::default()), spectrum)?;
-    advance(cx, PerImage::chunked(Chain::new().then(Fft::inverse())), spectrum)
+    let (spectrum, acquired) = (direct::transform(cx, &Fft::forward(), images)?, cx.add(acquired));
+    let spectrum = step(cx, spectrum, |cx, spectrum| cx.with_part(spectrum, part::MASK, acquired))?;
+    let spectrum = direct::complete(cx, spectrum)?;
+    let spectrum = direct::with_only(cx, spectrum, |_| false)?;
+    direct::transform(cx, &Fft::inverse(), spectrum)
 }

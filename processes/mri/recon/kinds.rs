@@ -21,7 +21,7 @@ pub(in crate::processes::mri) fn register(registry: Registry) -> Registry {
         .parameter("keep-maps", false, "Whether the image gets the part `maps`, in the file's own coils");
     registry
         .with(survey.creates(|_| Ok(Surveyed::default())))
-        .with(combine.creates(|_| Ok(Chunked::new(CombineCoils::default()))))
+        .with(combine.creates(|_| Ok(Chunked::concurrent(CombineCoils::default()))))
         .with(grid.creates(|_| Ok(ToImageGrid::default())))
         .with(sense.creates(|settings| Ok(solver(settings)?.sense())))
         .with(solving(recon).creates(whole))

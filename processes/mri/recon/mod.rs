@@ -2,14 +2,17 @@
 
 mod cartesian;
 mod choice;
+mod direct;
 mod files;
+mod forecast;
 mod kinds;
 mod method;
 mod noncartesian;
 mod option;
 mod options;
-mod per_image;
+mod planes;
 mod request;
+mod stage;
 
 use clarmor::Chunked;
 use clarmor::prelude::*;
@@ -21,11 +24,9 @@ pub use noncartesian::TrajectoryUnit;
 pub use option::ReconOption;
 pub use request::ReconOptions;
 
-use super::{CompressCoils, Regulariser, Sense, ToImageGrid};
-use crate::processes::array::{Convert, RootSumOfSquares};
+use super::{COMPRESSION, CompressCoils, Regulariser, Sense, WHITENER};
 use crate::processes::solve::Solver;
 use choice::Situation;
-use per_image::PerImage;
 
 /// Reconstructs a scan, choosing from the data whatever is not set, and logs its choices.
 ///
@@ -167,7 +168,16 @@ impl Recon {
 
     /// The solve with this recipe's settings, for k-space that has its maps and levels.
     fn sense(&self) -> Chunked<Sense> {
-        Chunked::new(self.solve())
+        Chunked::concurrent(self.solve())
+    }
+
+    /// The images of k-space that has its maps and levels.
+    fn unfold(&self, cx: &mut Context, kspace: DataHandle) -> Result<DataHandle> {
+        let kspace = direct::with_only(cx, kspace, is_needed_to_solve)?;
+        match planes::stacked(&self.solve(), cx.desc(kspace)?) {
+            Some(stack) => planes::solve(cx, self.solve(), kspace, &stack),
+            None => advance(cx, self.sense(), kspace),
+        }
     }
 
     /// Logs the default weights that [`Self::sense`] will use, in the form in which they can be given.
@@ -194,14 +204,17 @@ impl Recon {
 
     /// Ends every method: from images on the encoded grid, perhaps several for each slice and frame, to the result.
     fn finish(&self, cx: &mut Context, images: DataHandle) -> Result<DataHandle> {
-        let mut steps = Chain::new().then(ToImageGrid::default());
-        if cx.shape(images)?.size(Axis::MapSet) > 1 {
-            log::info!("the map sets are combined by root sum of squares, which has no phase");
-            steps =
-                steps.then(RootSumOfSquares::over(Axis::MapSet)).then(Convert::to(ElementType::Complex64));
+        let images = direct::to_image_grid(cx, images)?;
+        if cx.shape(images)?.size(Axis::MapSet) == 1 {
+            return Ok(images);
         }
-        advance(cx, PerImage::chunked(steps), images)
+        log::info!("the map sets are combined by root sum of squares, which has no phase");
+        direct::magnitude(cx, images, Axis::MapSet)
     }
+}
+
+fn is_needed_to_solve(name: &str) -> bool {
+    ![part::CALIBRATION, part::NOISE, WHITENER, COMPRESSION].contains(&name)
 }
 
 /// Does `work` on the input, and then deletes that to make room.

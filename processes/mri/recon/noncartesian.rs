@@ -3,13 +3,12 @@
 use clarmor::Chunked;
 use clarmor::prelude::*;
 
-use super::{Method, PerImage, Recon, advance, step};
+use super::{Method, Recon, advance, direct, step};
 pub use crate::processes::mri::noncartesian::TrajectoryUnit;
-use crate::processes::mri::noncartesian::gridding::Gridding;
 use crate::processes::mri::noncartesian::levels::{Levels, sample_noise};
 use crate::processes::mri::noncartesian::units::{self, Given};
 use crate::processes::mri::noncartesian::weighting::{self, WITHOUT_GAPS};
-use crate::processes::mri::noncartesian::{binning, calibration, check, delays};
+use crate::processes::mri::noncartesian::{WEIGHTS, binning, calibration, check, delays};
 use crate::processes::mri::survey::with_levels;
 use crate::processes::mri::{Prepare, Regulariser, UnwhitenedMaps};
 use crate::processes::solve::Solver;
@@ -39,7 +38,7 @@ pub(super) fn reconstruct(recon: &Recon, cx: &mut Context, scan: DataHandle) -> 
     kspace = step(cx, kspace, weighting::check_given)?;
     let noise = sample_noise(cx, kspace)?;
     if cx.desc(kspace)?.part(part::NOISE).is_some() {
-        kspace = advance(cx, PerImage::chunked(Chain::new().then(Prepare::default())), kspace)?;
+        kspace = advance(cx, Chunked::new(Prepare::default()), kspace)?;
     }
     kspace = recon.compress(cx, kspace)?;
     if *correct_delays {
@@ -53,7 +52,7 @@ pub(super) fn reconstruct(recon: &Recon, cx: &mut Context, scan: DataHandle) -> 
     }
     log::info!("the coils are gridded and combined by root sum of squares, which has no phase");
     kspace = step(cx, kspace, |cx, kspace| weighting::for_gridding(cx, kspace, matrix))?;
-    advance(cx, Chunked::new(Gridding { matrix }), kspace)
+    direct::grid(cx, kspace, matrix)
 }
 
 fn solve(
@@ -63,16 +62,12 @@ fn solve(
     matrix: [usize; 3],
     noise: &[f64],
 ) -> Result<DataHandle> {
-    if cx.desc(kspace)?.part(part::MAPS).is_none() {
-        let maps = calibration::coil_maps(cx, kspace, matrix, recon.map_sets)?;
-        kspace = step(cx, kspace, |cx, kspace| cx.with_part(kspace, part::MAPS, maps))?;
-        cx.delete(maps)?;
-    }
-    let maps = recon.keeps_maps.then(|| cx.run(&mut UnwhitenedMaps::default(), kspace)).transpose()?;
+    // Before the density takes any work, and again below once the regulariser is chosen.
+    recon.check_solve(cx, &recon.with_maps_foreseen(cx.desc(kspace)?, matrix))?;
 
     // An ℓ2 weight that is given alone defines the plain problem (AᴴA + W·I)·x = Aᴴy, as other tools solve it.
     let is_plain = matches!(&recon.regularisers[..], [term] if term.is_l2() && term.weight().is_some());
-    let mut recon = recon.clone();
+    let (mut recon, mut density) = (recon.clone(), None);
     if !is_plain || weighting::has_weights(cx.desc(kspace)?) {
         let areas = weighting::areas(cx, kspace, matrix)?;
         let acceleration = weighting::acceleration(cx, kspace, &areas)?;
@@ -86,12 +81,27 @@ fn solve(
             log::info!("auto chose SENSE with {}, as {reason}", regulariser.name());
             recon = recon.regularise(regulariser);
         }
+        density = Some(areas);
+    }
+    let mut foreseen = recon.with_maps_foreseen(cx.desc(kspace)?, matrix);
+    if let Some(areas) = &density {
+        foreseen = foreseen.with_part(WEIGHTS, areas.desc().clone());
+    }
+    recon.check_solve(cx, &foreseen)?;
+
+    if cx.desc(kspace)?.part(part::MAPS).is_none() {
+        let maps = calibration::coil_maps(cx, kspace, matrix, recon.map_sets)?;
+        kspace = step(cx, kspace, |cx, kspace| cx.with_part(kspace, part::MAPS, maps))?;
+        cx.delete(maps)?;
+    }
+    let maps = recon.keeps_maps.then(|| cx.run(&mut UnwhitenedMaps::default(), kspace)).transpose()?;
+    if let Some(areas) = density {
         kspace = step(cx, kspace, |cx, kspace| weighting::for_solving(cx, kspace, areas))?;
         let Levels { signal, noise, l2_weight } = Levels::of(cx, kspace, noise)?;
         recon.log_weights(&signal, &noise, &l2_weight);
         kspace = step(cx, kspace, |cx, kspace| with_levels(cx, kspace, &signal, &noise, &l2_weight))?;
     }
-    let images = advance(cx, recon.sense(), kspace)?;
+    let images = recon.unfold(cx, kspace)?;
     let image = recon.finish(cx, images)?;
     maps.map_or(Ok(image), |maps| cx.with_part(image, part::MAPS, maps))
 }

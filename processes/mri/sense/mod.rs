@@ -1,15 +1,15 @@
 //! SENSE and compressed sensing: minimise ½‖M·F·S·x − y‖² + ½λ‖x‖² + Σ w·R(x) for each slice.
 
 mod gain;
+mod memory;
 mod regulariser;
+mod streamed;
 mod weights;
 
-use clarmor::Recipe;
 use clarmor::prelude::*;
 
 pub use regulariser::Regulariser;
 
-use super::TABLE_BYTES;
 use super::survey::L2_WEIGHT;
 use super::{CartesianEncoding, NonCartesianEncoding};
 use crate::processes::Routine;
@@ -20,7 +20,7 @@ use crate::processes::solve::{Problem, Solver, Weight};
 /// The input is k-space with the parts [`MAPS`](part::MAPS) and [`MASK`](part::MASK), or with maps and
 /// a [`TRAJECTORY`](part::TRAJECTORY), as [`NonCartesianEncoding`] explains it. The output is a
 /// complex image for each slice, frame and map set, with the scale that solves y = M·F·S·x.
-/// Wrap it in [`Chunked`](clarmor::Chunked) to fit any device.
+/// Wrap it in [`Chunked`](clarmor::Chunked) to fit any device. If its coils do not fit together, it streams them.
 ///
 /// Default weights come from the parts `l2-weight`, `signal-level` and `noise-level`, which
 /// [`Surveyed`](super::Surveyed) adds: `f32`, one value for each slice.
@@ -68,6 +68,11 @@ impl Sense {
 
     fn sparse(&self) -> impl Iterator<Item = &Regulariser> {
         self.regularisers.iter().filter(|term| !term.is_l2())
+    }
+
+    /// Whether any term looks at more than one voxel of an image.
+    pub(super) fn couples_space(&self) -> bool {
+        self.sparse().any(|term| term.kind != regulariser::Kind::TimeTv)
     }
 
     fn l2_weight(&self, cx: &Context, kspace: DataHandle) -> Weight {
@@ -121,10 +126,12 @@ impl Process for Sense {
         let kspace = ports.input(0);
         let image = image_shape(cx.desc(kspace)?)?;
         let (independent, terms) = (self.independent(&image), self.sparse().count());
-        let (is_cartesian, mut routine) = (is_cartesian(cx.desc(kspace)?), Routine::new());
-        let mut problem = match is_cartesian {
-            true => Problem::new(CartesianEncoding::of(cx, kspace)?),
-            false => Problem::new(NonCartesianEncoding::of(cx, kspace)?),
+        let (is_cartesian, streamed) = (is_cartesian(cx.desc(kspace)?), self.streamed(cx, kspace)?);
+        let find_gains = if streamed.is_some() { gain::on_host } else { gain::bind };
+        let (mut problem, mut routine) = match streamed {
+            Some((encoding, setup)) => (Problem::new(encoding), setup),
+            None if is_cartesian => (Problem::new(CartesianEncoding::of(cx, kspace)?), Routine::new()),
+            None => (Problem::new(NonCartesianEncoding::of(cx, kspace)?), Routine::new()),
         };
         for term in self.sparse() {
             let (penalty, fill) = weights::bind(cx, term, terms, kspace, &image)?;
@@ -132,7 +139,7 @@ impl Process for Sense {
         }
         if is_cartesian
             && self.solver.resolve(terms, false)? != Solver::Cg
-            && let Some((gains, find)) = gain::bind(cx, cx.part(kspace, part::MAPS)?, &independent)?
+            && let Some((gains, find)) = find_gains(cx, cx.part(kspace, part::MAPS)?, &independent)?
         {
             (problem, routine) = (problem.squared_norm(Weight::Each(gains)), routine.then(find));
         }
@@ -144,28 +151,5 @@ impl Process for Sense {
 
     fn launch(&self, cx: &mut Context, solve: &mut Routine) -> Result<()> {
         solve.launch_afresh(cx)
-    }
-}
-
-impl Recipe for Sense {
-    fn independent_axes(&self, inputs: &[Desc]) -> Vec<Axis> {
-        inputs.first().map_or_else(Vec::new, |kspace| self.independent(kspace.shape()))
-    }
-
-    fn peak_bytes(&self, inputs: &[Desc]) -> u64 {
-        let peak = |kspace: &Desc| {
-            let image = image_shape(kspace).unwrap_or_default();
-            // The encoding's arrays between passes, and the two vectors of a power iteration where it takes one.
-            let (encoding, probes) = match is_cartesian(kspace) {
-                true => (kspace.bytes(), 0),
-                false => (NonCartesianEncoding::workspace_bytes(kspace) as usize, 2),
-            };
-            let vectors = (self.solver.vectors(self.sparse().count()) + probes) * image.count();
-            let held = (vectors + self.sparse().map(|term| term.workspace(&image)).sum::<usize>())
-                * size_of::<Complex32>();
-            // The rest is for tables and scalars.
-            kspace.total_bytes() + encoding + held + held / 256 + TABLE_BYTES
-        };
-        inputs.iter().map(peak).sum::<usize>() as u64
     }
 }

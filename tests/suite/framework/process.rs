@@ -126,6 +126,52 @@ fn the_progress_callback_can_cancel() {
 }
 
 #[test]
+fn two_lanes_share_a_gpu_within_its_budget_and_can_be_cancelled() {
+    let whole = shape([(Axis::Slice, 9), (Axis::X, 256)]);
+    let mut app = ClApp::builder().memory(8 << 10).schedule(Schedule::Gpu).build().unwrap();
+    let input = app.add(ramp(whole.clone()));
+    let recipe = scale(2.0);
+    let output = app.run(&mut Chunked::concurrent(recipe.clone()), input).unwrap();
+    assert_eq!(values(&mut app, output), Vec::from_iter((0..whole.count()).map(|i| 2.0 * i as f32)));
+    assert_eq!((recipe.inits.load(Ordering::Relaxed), app.counts().launches), (2, 5));
+    assert_eq!((app.memory_use().peak, app.counts().uploaded_bytes), (8 << 10, 10 << 10));
+
+    app.on_progress(|_| ControlFlow::Break(()));
+    assert_eq!(app.run(&mut Chunked::concurrent(recipe), input).unwrap_err().kind(), ErrorKind::Cancelled);
+    assert!(app.is_observed() && app.memory_use().in_use == 0);
+}
+
+#[test]
+fn other_data_leaves_the_device_to_make_room_and_comes_back_unchanged() {
+    for schedule in [Schedule::Cpu, Schedule::Gpu] {
+        let mut app = ClApp::builder().memory(8 << 10).schedule(schedule).build().unwrap();
+        let [first, second] = [768, 1024].map(|size| app.add(ramp(Shape::line(Axis::X, size))));
+        let mut earlier = Step::new(&mut app, scale(3.0), &[first]).unwrap();
+        earlier.launch(&mut app).unwrap();
+        let output = app.run(&mut Chunked::new(scale(2.0)), second).unwrap();
+        assert_eq!(
+            [values(&mut app, output)[1023], values(&mut app, earlier.output(0))[767]],
+            [2046.0, 2301.0]
+        );
+
+        app.offload().unwrap();
+        assert_eq!(app.free_memory(), 8 << 10);
+        earlier.process_mut().factor = -1.0;
+        earlier.launch(&mut app).unwrap();
+        assert_eq!(values(&mut app, earlier.output(0))[767], -767.0);
+    }
+}
+
+#[test]
+fn data_that_is_only_passed_on_is_neither_cut_nor_copied() {
+    let mut app = ClApp::builder().memory(1 << 10).build().unwrap();
+    let input = app.add(random(&shape([(Axis::Slice, 5), (Axis::Coil, 2), (Axis::X, 256)]), 0));
+    let output = app.run(&mut Chunked::new(clarmor::processes::mri::Prepare::default()), input).unwrap();
+    let [before, after] = [input, output].map(|data| app.peek::<Complex32>(data).unwrap().as_ptr());
+    assert_eq!((before, app.counts().allocations), (after, 0));
+}
+
+#[test]
 fn a_step_refuses_an_input_that_has_shrunk_behind_its_back() {
     let mut app = app();
     let [input, shorter] = [1000, 2].map(|size| app.add(ramp(Shape::line(Axis::X, size))));

@@ -1,6 +1,7 @@
 mod compress;
 mod espirit;
 mod grappa;
+mod memory;
 mod noncartesian;
 mod options;
 mod partial_fourier;
