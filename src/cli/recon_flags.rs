@@ -35,7 +35,7 @@ fn argument(option: &'static ReconOption) -> Arg {
     flag.value_name(value_name)
         .value_parser(OsStringValueParser::new().try_map(move |value| option.check(&value).map(|()| value)))
         .value_delimiter(option.separator())
-        .allow_negative_numbers(is_list)
+        .allow_negative_numbers(is_list && option.check("-1".as_ref()).is_ok())
         .default_values(option.default_value())
         .action(if is_list || option.is_repeatable() { ArgAction::Append } else { ArgAction::Set })
 }

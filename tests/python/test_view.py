@@ -326,6 +326,16 @@ def test_a_report_shows_the_facts_of_its_json(show: Show, clarmor: Clarmor, tmp_
     assert "aliased" in view.texts(".warnings li")[0] and len(view.texts(".absent")) == 2
 
 
+@pytest.mark.full
+def test_a_report_draws_a_trajectory(show: Show, clarmor: Clarmor) -> None:
+    clarmor("phantom", "--matrix", 32, "--coils", 2, "--radial", 8, "-o", "scan.cfl", "--save-traj", "k.cfl")
+    view = show("recon", "scan.cfl", "--traj", "k.cfl", "--method", "rss", "-o", "image.nii", "--report")
+    width, text = view.page.locator(".trajectory").evaluate(READ_CANVAS)
+    drawn = np.frombuffer(base64.b64decode(text), np.uint8)[3::4].reshape(width, width) > 0
+    drawn[width // 3 : -width // 3, width // 3 : -width // 3] = False
+    assert ndimage.label(drawn, np.ones((3, 3)))[1] == 2 * 8 and "8 shots" in view.texts(".chip")
+
+
 def test_the_skyra_bubble_is_at_the_edge_labelled_a(show: Show, data: Path) -> None:
     view = show("recon", data / "kspace/siemens_skyra_R3_14ch.h5", "-o", "image.nii.gz", "--report")
     liquid = view.greys((144, 192)) > 40

@@ -121,6 +121,17 @@ fn a_rerun_does_only_what_has_changed() {
 }
 
 #[test]
+fn a_series_is_done_only_while_it_is_whole() {
+    let (sandbox, words) = (Sandbox::new(), "batch scan.h5 -o out --method rss --format dicom");
+    sandbox.run("phantom --matrix 40x48 --coils 6 --slices 2 -o scan.h5").succeeds();
+    assert_eq!(totals(&sandbox, words), "1 done, 0 skipped, 0 failed");
+    assert_eq!(totals(&sandbox, words), "0 done, 1 skipped, 0 failed");
+    fs::remove_file(sandbox.path("out/scan").join(&listing(&sandbox, "out/scan")[1])).unwrap();
+    assert_eq!(totals(&sandbox, words), "1 done, 0 skipped, 0 failed");
+    assert_eq!(listing(&sandbox, "out/scan").len(), 2);
+}
+
+#[test]
 fn a_killed_batch_resumes_and_loses_nothing() {
     let scans = Vec::from_iter((1..=40).map(|number| format!("in/{number:02}.cfl")));
     let (sandbox, words) = (cohort(&scans), "batch in -o out --method rss");
