@@ -130,17 +130,25 @@ class Data(NDArrayOperatorsMixin):
         twin._array = self._array.transpose([self._axes.index(axis) for axis in twin._axes])
         return twin
 
-    def save(self, path: Path, *more: Path, part: Part | None = None) -> None:
-        """Writes files, in the formats of their extensions. Failure leaves what was there before.
+    def save(self, path: Path, *more: Path, part: Part | None = None, anonymize: bool = False) -> None:
+        """Writes files in the formats of their extensions, or for a name that ends in `/`, a DICOM series.
 
-        `part` is what a NIfTI file holds and a picture shows. For the result of `recon` it is the magnitude unless
-        that was told otherwise; other data keeps its type.
+        Failure leaves what was there before.
+
+        Args:
+            part: What a NIfTI file holds and a picture shows. For the result of `recon` it is the magnitude, unless
+                that was told otherwise. Other data keeps its type.
+            anonymize: Leaves the patient and the study out, as it does anyway if `recon` was told to.
         """
-        source, options = self._origin or (None, {})
-        parsed = _options.parsed(options if part is None else {**options, "part": part})
-        if source is not None:
-            parsed.check_outputs(source, [path, *more])
-        _native.save(pack(self), [path, *more], None if source is None and part is None else parsed)
+        paths = [path, *more]
+        if self._origin is None:
+            _native.save(pack(self), paths, part, anonymize)
+            return
+        source, options = self._origin
+        changes = {name: value for name, value in {"part": part, "anonymize": anonymize}.items() if value}
+        parsed = _options.parsed(options | changes)
+        parsed.check_outputs(source, paths)
+        parsed.save(pack(self), paths)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False and dtype is not None and np.dtype(dtype) != self.dtype:

@@ -25,12 +25,14 @@ class ReconOptions(TypedDict, total=False):
     method: Literal["auto", "rss", "sense", "grappa"] | None
     solver: str | None
     iters: int | None
+    noise: Source | None
     map_sets: int | None
     save_maps: Path | None
     compress: int | None
     no_partial_fourier: bool | None
     fourier_sign: FourierSign | None
     part: Part | None
+    anonymize: bool | None
     traj: Source | None
     traj_unit: Literal["fov", "pixel", "radian", "per-metre"] | None
     fov: float | Sequence[float] | str | None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -30,6 +30,7 @@ def recon(
     reg: Regularisers | None = None,
     device: Place = None,
     memory: Size = None,
+    report: _options.Path | Sequence[_options.Path] | None = None,
     progress: Watcher = None,
     **options: Unpack[ReconOptions],
 ) -> Data:
@@ -44,6 +45,7 @@ def recon(
         reg: Regularisers, such as `"wavelet"`, `"l2=0.01"` or `{"tv": 0.01, "time-tv": None}`.
         device: A device or an app; by default the fastest.
         memory: The most to use on the device, such as `"2G"`.
+        report: Where to write an account of the reconstruction, as `.html` or `.json`.
         progress: Whether to show bars, or a function that takes each `Progress`.
         options: The command's other flags, with `_` for `-`, such as `method="grappa"`, `iters=30` or
             `traj=array`; see `ReconOptions`. Wherever a flag names a file to read, an array will do.
@@ -57,11 +59,15 @@ def recon(
     writes = any(given.get(name) is not None for name in _options.OUTPUTS)
     if writes:
         parsed.check_outputs(path, [])
-    scan = _native.Scan(path, parsed, arrays)
-    with app_at(device, source, memory=memory)._turn() as app, listening(progress) as listener:
-        image = unpack(app.reconstruct(parsed, scan, listener))
-    if writes:
-        _native.save(pack(image), [], parsed)
+    if report is None:
+        scan = _native.Scan(path, parsed, arrays)
+        with app_at(device, source, memory=memory)._turn() as app, listening(progress) as listener:
+            image = unpack(app.reconstruct(parsed, scan, listener))
+        if writes:
+            parsed.save(pack(image), [])
+    else:
+        with app_at(device, source, memory=memory)._turn() as app, listening(progress) as listener:
+            image = unpack(app.reconstruct_reporting(path, parsed, arrays, _options.words(report), listener))
     kept = {name: value for name, value in paths.items() if name not in _options.OUTPUTS}
     image._origin = _options.absolute(path), _options.anchored(kept)
     return image

@@ -1,15 +1,17 @@
 //! An app, and the data that it holds.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError, TryLockError};
 
+use clarmor::cli::Reported;
 use clarmor::prelude::*;
 use clarmor::{Bytes, ErrorKind, Scope};
 use pyo3::prelude::*;
 
 use crate::call::{OrRaise, detached, is_forked, observer};
 use crate::data::{Dims, describe, pack, unpack};
-use crate::files::{ReconOptions, Scan};
+use crate::files::{ReconOptions, Scan, StandIn};
 use crate::meta::Meta;
 use crate::process::Process;
 
@@ -209,6 +211,20 @@ impl App {
             cx.finish().map(|()| image)
         })?;
         pack(py, image)
+    }
+
+    /// Reads, reconstructs, and writes the reports and the files that the options name.
+    fn reconstruct_reporting<'py>(
+        &self,
+        py: Python<'py>,
+        path: PathBuf,
+        options: &ReconOptions,
+        arrays: Vec<StandIn<'py>>,
+        reports: Vec<PathBuf>,
+        listener: Option<Py<PyAny>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (reported, reading) = (Reported::new(&path, &options.0, &reports), options.reading(arrays)?);
+        pack(py, self.with(py, None, |cx| reported.reconstruct(cx, reading, observer(listener)))?)
     }
 }
 

@@ -3,10 +3,13 @@
 use std::cell::RefCell;
 use std::ops::ControlFlow;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use clarmor::cli::Reported;
 use clarmor::{Error, ErrorKind, Progress};
-use log::{Level, LevelFilter, Log, Metadata, Record};
+use log::{Level, Log, Metadata, Record};
 use pyo3::prelude::*;
 
 /// Taking the GIL can cost milliseconds if other threads are busy, so a look for Ctrl-C alone is this rare.
@@ -85,6 +88,9 @@ pub fn observer(listener: Option<Py<PyAny>>) -> impl FnMut(&Progress) -> Control
 
 struct Logger;
 
+/// The finest level that Python's logger takes, or 0 for none.
+static SHOWN: AtomicUsize = AtomicUsize::new(0);
+
 fn logger(py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
     py.import("logging")?.call_method1("getLogger", ("clarmor",))
 }
@@ -106,17 +112,21 @@ fn follow_log_level(py: Python<'_>) -> PyResult<()> {
     let least: i64 = logger(py)?.call_method0("getEffectiveLevel")?.extract()?;
     let finest = Level::iter().filter(|&level| i64::from(number(level)) >= least).max();
     let _ = log::set_logger(&Logger);
-    log::set_max_level(finest.map_or(LevelFilter::Off, |level| level.to_level_filter()));
+    SHOWN.store(finest.map_or(0, |level| level as usize), Relaxed);
+    // A report holds the warnings and notes even if they are not shown.
+    log::set_max_level(finest.unwrap_or(Level::Info).max(Level::Info).to_level_filter());
     Ok(())
 }
 
 impl Log for Logger {
     fn enabled(&self, metadata: &Metadata) -> bool {
-        metadata.level() <= log::max_level()
+        metadata.level() as usize <= SHOWN.load(Relaxed)
     }
 
     fn log(&self, record: &Record) {
-        let entry = (number(record.level()), "%s", record.args().to_string());
+        let line = Reported::log(record.level(), record.args().to_string());
+        let Some(line) = line.filter(|_| self.enabled(record.metadata())) else { return };
+        let entry = (number(record.level()), "%s", line);
         // Ctrl-C may strike in a handler. It then stops the work at its next report.
         let _ = call_back(|py| logger(py)?.call_method1("log", entry).map(drop));
     }

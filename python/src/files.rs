@@ -13,18 +13,7 @@ use crate::call::{OrRaise, detached};
 use crate::data::{pack, unpack};
 
 /// An array that stands in for the file of this name, and whether its axes are named or else in Fortran order.
-type StandIn<'py> = (PathBuf, Bound<'py, PyAny>, bool, bool);
-
-fn with_arrays(options: LoadOptions, arrays: Vec<StandIn>) -> PyResult<LoadOptions> {
-    arrays.into_iter().try_fold(options, |options, (name, array, is_named, is_fortran)| {
-        let form = match (is_named, is_fortran) {
-            (true, _) => ArrayForm::Named,
-            (false, true) => ArrayForm::ColumnMajor,
-            (false, false) => ArrayForm::RowMajor,
-        };
-        Ok(options.array(name, unpack(&array)?, form))
-    })
-}
+pub type StandIn<'py> = (PathBuf, Bound<'py, PyAny>, bool, bool);
 
 /// Reads a file with those of `options` that bear on reading.
 #[pyfunction]
@@ -36,27 +25,39 @@ pub fn load<'py>(
     arrays: Vec<StandIn<'py>>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let expect = if is_kspace { Expect::KSpace } else { Expect::Image };
-    let options = with_arrays(options.0.load_options().expect(expect), arrays)?;
+    let options = options.reading(arrays)?.expect(expect);
     pack(py, detached(py, || options.load(path))?)
 }
 
-/// Writes an image as `recon` does with `options`, or with none, as it is.
 #[pyfunction]
 pub fn save(
     py: Python<'_>,
     data: &Bound<'_, PyAny>,
     paths: Vec<PathBuf>,
-    options: Option<&ReconOptions>,
+    part: Option<&str>,
+    anonymize: bool,
 ) -> PyResult<()> {
-    let data = unpack(data)?;
-    detached(py, || match options {
-        Some(options) => options.0.save(data, &paths),
-        None => SaveOptions::new().save_all(&data, &paths),
-    })
+    let (data, part) = (unpack(data)?, part.map(str::parse).transpose().or_raise()?);
+    let options = part.into_iter().fold(SaveOptions::new().anonymize(anonymize), SaveOptions::part);
+    detached(py, || options.save_all(&data, &paths))
 }
 
 #[pyclass(frozen, module = "clarmor._native")]
 pub struct ReconOptions(pub mri::ReconOptions);
+
+impl ReconOptions {
+    /// How files are read, with `arrays` in place of some.
+    pub fn reading(&self, arrays: Vec<StandIn>) -> PyResult<LoadOptions> {
+        arrays.into_iter().try_fold(self.0.load_options(), |options, (name, array, is_named, is_fortran)| {
+            let form = match (is_named, is_fortran) {
+                (true, _) => ArrayForm::Named,
+                (false, true) => ArrayForm::ColumnMajor,
+                (false, false) => ArrayForm::RowMajor,
+            };
+            Ok(options.array(name, unpack(&array)?, form))
+        })
+    }
+}
 
 #[pymethods]
 impl ReconOptions {
@@ -77,6 +78,11 @@ impl ReconOptions {
     fn check_outputs(&self, py: Python<'_>, input: PathBuf, outputs: Vec<PathBuf>) -> PyResult<()> {
         detached(py, || self.0.check_outputs(input, &outputs))
     }
+
+    fn save(&self, py: Python<'_>, image: &Bound<'_, PyAny>, paths: Vec<PathBuf>) -> PyResult<()> {
+        let image = unpack(image)?;
+        detached(py, || self.0.save(image, &paths))
+    }
 }
 
 /// A scan that has been read for one reconstruction. Reading needs no app, so other threads can use that meanwhile.
@@ -92,7 +98,7 @@ impl Scan {
         options: &ReconOptions,
         arrays: Vec<StandIn<'_>>,
     ) -> PyResult<Self> {
-        let reading = with_arrays(options.0.load_options(), arrays)?;
+        let reading = options.reading(arrays)?;
         detached(py, || options.0.load_with(path, reading)).map(|scan| Self(Mutex::new(Some(scan))))
     }
 }

@@ -1,5 +1,6 @@
 """`recon`, `espirit` and `load`, against the truth and against the command line."""
 
+import json
 import logging
 import re
 import weakref
@@ -10,7 +11,7 @@ import clarmor
 import nibabel
 import numpy as np
 import pytest
-from support import COILS, ROOT, SHAPE, Scan, command, error, fourier_matrix, python, spokes
+from support import COILS, ROOT, SHAPE, Scan, command, error, fourier_matrix, noise, python, spokes
 
 SAMPLE = ROOT / "data/phantom.h5"
 
@@ -146,9 +147,27 @@ def test_espirit_gives_the_maps_that_recon_estimates(scan: Scan) -> None:
 
 def test_the_keywords_are_the_flags_of_the_command() -> None:
     flags = re.findall(r"^ +(?:-\w, )?--([a-z-]+)", command("recon", "--help").stdout, re.MULTILINE)
-    own = {"output", "plugins", "profile", "verbose", "quiet", "help", "report"}
+    own = {"output", "plugins", "profile", "verbose", "quiet", "help"}
     keywords = {*clarmor.ReconOptions.__annotations__, *clarmor.recon.__kwdefaults__} - {"progress"}
     assert keywords == {flag.replace("-", "_") for flag in flags} - own
+
+
+def test_a_report_tells_what_the_commands_tells(scan: Scan) -> None:
+    np.save("kspace.npy", scan.kspace)
+    np.save("noise.npy", 0.002 * noise(COILS, 500))
+    command("recon", "kspace.npy", "--noise", "noise.npy", "-o", "cli.npy", "--report", "cli.json")
+    heard: list[clarmor.Progress] = []
+    keywords = {"noise": np.load("noise.npy"), "save_maps": "maps.npy", "progress": heard.append}
+    image = clarmor.recon(scan.kspace, report=["ours.json", Path("ours.html")], **keywords)
+    assert np.array_equal(image, np.load("cli.npy")) and np.array_equal(
+        image.parts["maps"], np.load("maps.npy")
+    )
+    ours, theirs = (json.loads(Path(name).read_text()) for name in ["ours.json", "cli.json"])
+    assert all(ours[fact] == theirs[fact] for fact in ["kspace", "sampling", "image", "convergence"])
+    assert (
+        ours["log"][-1] == theirs["log"][-1] and ours["convergence"][0]["residuals"][-1] == heard[-1].residual
+    )
+    assert ours["log"][-1] in Path("ours.html").read_text()
 
 
 def test_choices_are_logged(scan: Scan, caplog: pytest.LogCaptureFixture) -> None:

@@ -28,6 +28,7 @@ use clap::{Parser, Subcommand};
 use crate::registry::Registry;
 use failure::Outcome;
 use globals::Globals;
+pub use report::Reported;
 
 /// Medical-image processing and MRI reconstruction on any OpenCL device
 #[derive(Parser)]

@@ -1,13 +1,16 @@
 //! `clarmor recon`
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use clap::Args;
 
+use super::console;
 use super::failure::Outcome;
 use super::globals::Globals;
 use super::recon_flags::ReconFlags;
 use super::report::Reported;
+use crate::Progress;
 
 /// Reconstructs an image from MRI raw data
 #[derive(Args)]
@@ -31,7 +34,14 @@ impl Recon {
         options.check_outputs(&self.input, &self.outputs)?;
         if !self.reports.is_empty() {
             let (input, outputs, reports) = (&self.input, &self.outputs, &self.reports);
-            return Ok(Reported { input, outputs, reports, options: &options, globals }.run()?);
+            let reported =
+                Reported { input, outputs, reports, options: &options, device_words: globals.device_words() };
+            let show = |progress: &Progress| {
+                console::show(progress);
+                ControlFlow::Continue(())
+            };
+            let (_, profile) = reported.run(options.load_options(), || globals.open_app(), show)?;
+            return Ok(globals.show_profile(&profile)?);
         }
         let scan = options.load(&self.input)?;
         let image = globals.with_app(|app| options.reconstruct(app, scan))?;

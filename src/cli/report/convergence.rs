@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::cli::console;
 use crate::{Context, Progress};
 
 /// One solve. There are several where the data is solved in chunks.
@@ -22,12 +21,15 @@ struct Curve {
 pub(super) struct Convergence(Arc<Mutex<Vec<Curve>>>);
 
 impl Convergence {
-    pub(super) fn watch(&self, cx: &mut Context) {
+    pub(super) fn watch(
+        &self,
+        cx: &mut Context,
+        mut next: impl FnMut(&Progress) -> ControlFlow<()> + Send + 'static,
+    ) {
         let curves = self.clone();
         cx.on_progress(move |progress| {
             curves.add(progress);
-            console::show(progress);
-            ControlFlow::Continue(())
+            next(progress)
         });
     }
 

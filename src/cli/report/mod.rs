@@ -5,15 +5,17 @@ mod sampling;
 mod stages;
 
 use std::ffi::OsString;
+use std::ops::{ControlFlow, DerefMut};
 use std::path::{Path, PathBuf};
 
+use log::Level;
 use serde_json::{Value, json};
 
-use super::globals::Globals;
 use super::journal;
+use crate::io::LoadOptions;
 use crate::processes::mri::ReconOptions;
 use crate::view::{self, Volume};
-use crate::{Data, DeviceInfo, Result, io, part};
+use crate::{Context, Data, DeviceInfo, Profile, Progress, Result, io, part};
 use convergence::Convergence;
 use sampling::Sampling;
 use stages::Stages;
@@ -24,49 +26,86 @@ const VERSION: u32 = 1;
 /// The most elements of the coil maps, and of the sampling pattern, that a page holds.
 const FIGURE_ELEMENTS: usize = 1 << 19;
 
-pub(super) struct Reported<'a> {
-    pub input: &'a Path,
-    pub outputs: &'a [PathBuf],
-    pub reports: &'a [PathBuf],
-    pub options: &'a ReconOptions,
-    pub globals: &'a Globals,
+/// A reconstruction that writes what `clarmor recon --report` does, for another front end.
+#[derive(Debug)]
+pub struct Reported<'a> {
+    pub(super) input: &'a Path,
+    pub(super) outputs: &'a [PathBuf],
+    pub(super) reports: &'a [PathBuf],
+    pub(super) options: &'a ReconOptions,
+    /// The flags that pick the device.
+    pub(super) device_words: Vec<OsString>,
 }
 
-impl Reported<'_> {
-    pub(super) fn run(&self) -> Result<()> {
+impl<'a> Reported<'a> {
+    /// Each of `reports` ends in `.html` or `.json`.
+    pub fn new(input: &'a Path, options: &'a ReconOptions, reports: &'a [PathBuf]) -> Self {
+        Self { input, outputs: &[], reports, options, device_words: Vec::new() }
+    }
+
+    /// Reads the scan as [`ReconOptions::load_with`] does, reconstructs it, and writes the reports and any files
+    /// that the options name. `observer` takes the place of the one that `cx` had.
+    pub fn reconstruct(
+        &self,
+        cx: &mut Context,
+        reading: LoadOptions,
+        observer: impl FnMut(&Progress) -> ControlFlow<()> + Send + 'static,
+    ) -> Result<Data> {
+        self.run(reading, || Ok(cx), observer).map(|(image, _)| image)
+    }
+
+    /// Reports hold the log only if the program's logger passes each line through here. It then shows what is returned.
+    pub fn log(level: Level, line: String) -> Option<String> {
+        journal::enter(level, line)
+    }
+
+    pub(super) fn run<C: DerefMut<Target = Context>>(
+        &self,
+        reading: LoadOptions,
+        open: impl FnOnce() -> Result<C>,
+        observer: impl FnMut(&Progress) -> ControlFlow<()> + Send + 'static,
+    ) -> Result<(Data, Profile)> {
         let files = self.options.files(self.input);
         for report in self.reports {
             io::check_document(report, &["html", "htm", "json"], &files.paths())?;
         }
-        let (content, journal) = journal::kept(|| self.reconstruct());
-        let mut content = content?;
+        let (done, journal) = journal::kept(|| self.work(reading, open, observer));
+        let (mut content, image, profile) = done?;
         content["report"]["warnings"] = json!(journal.warnings());
         content["report"]["log"] = json!(journal.notes());
         self.reports.iter().try_for_each(|path| match is_json(path) {
             true => io::write_whole(path, format!("{:#}\n", content["report"]).as_bytes()),
             false => view::write(path, &content),
-        })
+        })?;
+        Ok((image, profile))
     }
 
     /// Does the work, and returns the page's content, whose `report` is the JSON report.
-    fn reconstruct(&self) -> Result<Value> {
+    fn work<C: DerefMut<Target = Context>>(
+        &self,
+        reading: LoadOptions,
+        open: impl FnOnce() -> Result<C>,
+        observer: impl FnMut(&Progress) -> ControlFlow<()> + Send + 'static,
+    ) -> Result<(Value, Data, Profile)> {
         let (mut stages, convergence) = (Stages::default(), Convergence::default());
-        let scan = stages.time("Read", || self.options.load(self.input))?;
+        let scan = stages.time("Read", || self.options.load_with(self.input, reading))?;
         let (kspace, sampling) = (array(&scan), Sampling::of(&scan)?);
-        let mut app = stages.time("Open the device", || self.globals.open_app())?;
-        convergence.watch(&mut app);
+        let mut app = stages.time("Open the device", open)?;
+        convergence.watch(&mut app, observer);
         app.start_profile()?;
-        let mut image = self.keeping_maps()?.reconstruct(&mut app, scan)?;
-        let profile = app.finish_profile()?;
+        let image = self.keeping_maps().and_then(|options| options.reconstruct(&mut app, scan));
+        // Also after a failure, since the app may be used again.
+        let profile = app.finish_profile();
+        let (mut image, profile) = (image?, profile?);
         app.finish()?;
-        self.globals.show_profile(&profile)?;
         stages.add_profile(&profile);
 
-        let maps = image.part(part::MAPS);
+        let (maps, name) =
+            (image.part(part::MAPS), self.outputs.first().map_or(self.input, PathBuf::as_path));
         let mut content = match self.reports.iter().all(|path| is_json(path)) {
             true => json!({}),
             false => json!({
-                "viewer": view::viewer(Volume::image(self.outputs[0].display(), &image), None, view::LIMIT),
+                "viewer": view::viewer(Volume::image(name.display(), &image), None, view::LIMIT),
                 "maps": maps.map(|maps| Volume::thumbnails("maps", maps).to_json(FIGURE_ELEMENTS)),
                 "pattern": Volume::image("pattern", sampling.pattern()).to_json(FIGURE_ELEMENTS),
             }),
@@ -75,7 +114,7 @@ impl Reported<'_> {
         if self.options.get("save-maps")?.is_empty() {
             image.take_part(part::MAPS);
         }
-        stages.time("Write", || self.options.save(image, self.outputs))?;
+        stages.time("Write", || self.options.save(image.try_clone()?, self.outputs))?;
 
         content["report"] = json!({
             "version": VERSION,
@@ -94,7 +133,7 @@ impl Reported<'_> {
             "stages": stages,
             "peak_memory": profile.peak_memory(),
         });
-        Ok(content)
+        Ok((content, image, profile))
     }
 
     /// Options under which the image comes with its coil maps, if the method has any.
@@ -115,7 +154,7 @@ impl Reported<'_> {
         let mut words = vec!["clarmor".into(), "recon".into(), word(self.input)];
         words.extend(self.outputs.iter().flat_map(|path| ["-o".into(), word(path)]));
         words.extend(self.options.words());
-        words.extend(self.globals.device_words());
+        words.extend(self.device_words.iter().cloned());
         words.extend(self.reports.iter().flat_map(|path| ["--report".into(), word(path)]));
         words
     }
