@@ -31,9 +31,6 @@ Place: TypeAlias = "ClApp | DeviceLike"
 #: Bytes, or a size such as `"2G"`.
 Size: TypeAlias = int | str | None
 
-# PoCL can abort when two threads run one kernel at once, and one app keeps all cores busy anyway.
-_CPU_TURN = threading.RLock()
-
 
 class _Running(threading.local):
     """The apps that this thread is inside of. There is more than one if a step's function calls clarmor."""
@@ -70,8 +67,7 @@ class ClApp:
         """Opens a device, on which it will hold at most `memory`."""
         self._native = _native.App(_device_name(device), None if memory is None else str(memory))
         self._devices = tuple(devices()[index] for index in self._native.devices())
-        self._is_on_cpu = any(device.type == "cpu" for device in self._devices)
-        self._lock = _CPU_TURN if self._is_on_cpu else threading.RLock()
+        self._lock = threading.RLock()
         self._process_id = os.getpid()
         self._is_closed = False
 
@@ -97,14 +93,10 @@ class ClApp:
         """Like `run`, for a process with any number of outputs."""
         resident = [self.add(data)._resident for data in inputs]
         with self._turn() as app, listening(progress) as listener:
-            try:
-                return [DeviceData(self, output) for output in app.run(process._native, resident, listener)]
-            finally:
-                if self._is_on_cpu and self not in _running.apps[:-1] and not self._is_closed:
-                    app.finish()
+            return [DeviceData(self, output) for output in app.run(process._native, resident, listener)]
 
     def finish(self) -> None:
-        """Waits for all work. `run` may return while a GPU is still busy, so call this before reading a clock."""
+        """Waits for all work. `run` may return while the device is still busy, so call this before reading a clock."""
         with self._turn() as app:
             app.finish()
 

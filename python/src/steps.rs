@@ -14,8 +14,6 @@ use crate::process::Append;
 /// Calls `function` with copies of `inputs`, and gives what it returns.
 fn call(cx: &mut Context, function: &Py<PyAny>, inputs: &[DataHandle]) -> Result<Data> {
     let inputs = inputs.iter().map(|&input| cx.get(input)).collect::<Result<Vec<_>>>()?;
-    // The function may use another app, and PoCL can abort if two of them run one kernel at once.
-    cx.finish()?;
     call_back(|py| {
         let inputs = inputs.into_iter().map(|input| pack(py, input)).collect::<PyResult<Vec<_>>>()?;
         unpack(function.call1(py, (inputs,))?.bind(py))

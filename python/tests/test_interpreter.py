@@ -22,10 +22,12 @@ def test_other_threads_run_during_a_solve_and_ctrl_c_stops_it(scan: Scan) -> Non
     assert np.array_equal(clarmor.recon(scan.kspace, maps=scan.maps, iters=8), expected)
 
 
-def test_threads_take_turns_on_one_app() -> None:
+def test_threads_share_apps() -> None:
+    apps = [None, clarmor.ClApp()]
+
     def image(seed: int) -> np.ndarray:
         scan = simulate(seed)
-        return clarmor.recon(scan.kspace, maps=scan.maps).array
+        return clarmor.recon(scan.kspace, maps=scan.maps, device=apps[seed % 2]).array
 
     with ThreadPoolExecutor(4) as pool:
         assert np.array_equal(list(pool.map(image, range(8))), [image(seed) for seed in range(8)])
