@@ -32,7 +32,6 @@ pub use shard::Shard;
 use crate::processes::mri::ReconOptions;
 use crate::{Context, Data, Error, Result, io};
 use record::{Ledger, Making, Stamp, State};
-use source::Source;
 
 /// One scan of a [`Batch`], and the name that its outputs get.
 #[derive(Clone, Debug, PartialEq, Eq)]
