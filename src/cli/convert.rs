@@ -62,7 +62,8 @@ impl Convert {
             let maps = reading.expect(Expect::CoilMaps(data.shape().clone())).load(path)?;
             data = data.with_part(part::MAPS, maps.converted::<Complex32>()?);
         }
-        let writing = SaveOptions::new().compress(self.compress).nifti2(self.nifti2);
+        let writing =
+            SaveOptions::new().compress(self.compress).nifti2(self.nifti2).anonymize(self.anonymize);
         Ok(self.part.into_iter().fold(writing, SaveOptions::part).save(&data, &self.output)?)
     }
 }

@@ -41,7 +41,9 @@ impl<'a> Recast<'a> {
 
     /// `data` with its study anonymized, if that is wanted.
     pub(super) fn anonymized(data: &'a Data, is_wanted: bool) -> Result<Self> {
-        let Some(study) = data.meta().study.as_ref().filter(|_| is_wanted) else {
+        let Some(study) =
+            data.meta().study.as_deref().filter(|&study| is_wanted && *study != study.anonymized())
+        else {
             return Ok(Self::Borrowed(data));
         };
         let mut copy = data.try_clone()?;
