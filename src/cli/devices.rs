@@ -13,10 +13,16 @@ pub(super) struct Devices {
     /// Prints the list as JSON
     #[arg(long)]
     json: bool,
+    /// Tests the chosen device: runs the main kinds of kernel and compares them with exact results
+    #[arg(long)]
+    check: bool,
 }
 
 impl Devices {
     pub(super) fn run(self, globals: &Globals) -> Outcome {
+        if self.check {
+            return Ok(super::check::run(globals, self.json)?);
+        }
         let (devices, chosen) = (devices()?, globals.chosen_devices());
         let is_chosen = |device: &DeviceInfo| chosen.iter().any(|other| other.index == device.index);
         let text = if self.json {

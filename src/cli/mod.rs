@@ -1,6 +1,7 @@
 //! The command line. A plugin crate gets all of it, with its own processes, from [`main`].
 
 mod batch;
+mod check;
 mod compare;
 mod console;
 mod convert;

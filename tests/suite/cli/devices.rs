@@ -98,3 +98,20 @@ fn processes_that_start_together_share_a_cache_and_outlive_its_damage() {
     Ran::of(sandbox.command(&format!("{RUN} out.npy")).env("CLARMOR_CACHE", "in.npy/cache")).succeeds();
     assert_is_vignetted(&sandbox, "out.npy");
 }
+
+#[test]
+fn the_self_test_passes_and_gives_each_error() {
+    let sandbox = Sandbox::new();
+    let report = sandbox.run("devices --check --json").json();
+    let checks = report[0]["checks"].as_array().unwrap();
+    assert!(report[0]["passed"] == true && checks.len() == 9, "{report}");
+    assert!(checks.iter().all(|check| check["error"].as_f64().unwrap() <= check["limit"].as_f64().unwrap()));
+    let ran = sandbox.run("devices --check").succeeds();
+    assert!(ran.stdout.contains("ok  NUFFT") && ran.stdout.contains(" passed in "), "{ran:?}");
+    sandbox.refuses("devices --check --device abacus", 1, &["abacus"]);
+
+    // The first check needs 6 MiB, and the others go on after it.
+    let ran = sandbox.run("devices --check --memory 4M");
+    assert!(ran.stdout.contains("FAILED  transfers") && ran.stdout.contains("ok      NUFFT"), "{ran:?}");
+    assert!(ran.status == Some(1) && ran.stderr.contains("of 9 checks; do not trust"), "{ran:?}");
+}
