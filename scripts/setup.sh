@@ -94,31 +94,39 @@ need_rust() {
     export RUSTUP_TOOLCHAIN=$version
 }
 
+# PoCL from conda-forge, which is newer than Debian's. Whatever runs after this uses it.
+conda_loader=$tools/pocl/lib/libOpenCL.so.1
+need_conda_pocl() {
+    local platform
+    if [[ ! -e $conda_loader ]]; then
+        platform=$(conda_platform)
+        # With no linker of its own, PoCL fails every kernel.
+        conda_install "$tools/pocl" pocl-cpu ocl-icd "ld_impl_$platform"
+    fi
+    say "To use this PoCL elsewhere: export OPENCL_DYLIB_PATH=$(printf %q "$conda_loader")"
+    export OPENCL_DYLIB_PATH=$conda_loader
+}
+
 # need_device COMMAND...: the command runs clarmor, which is the judge of whether there is a device.
 need_device() {
-    local loader=$tools/pocl/lib/libOpenCL.so.1 platform
     "$@" devices &>/dev/null && return
-    if [[ ! -e $loader ]]; then
-        say "There is no OpenCL device, so PoCL will run the kernels on the CPU."
-        if can_use_apt; then
-            apt_install pocl-opencl-icd ocl-icd-libopencl1
-        else
-            platform=$(conda_platform)
-            # With no linker of its own, PoCL fails every kernel.
-            conda_install "$tools/pocl" pocl-cpu ocl-icd "ld_impl_$platform"
-        fi
-    fi
-    if [[ -e $loader ]]; then
-        say "To use this PoCL elsewhere: export OPENCL_DYLIB_PATH=$(printf %q "$loader")"
-        export OPENCL_DYLIB_PATH=$loader
+    say "There is no OpenCL device, so PoCL will run the kernels on the CPU."
+    if [[ ! -e $conda_loader ]] && can_use_apt; then
+        apt_install pocl-opencl-icd ocl-icd-libopencl1
+    else
+        need_conda_pocl
     fi
     "$@" devices >/dev/null
 }
 
-# The tests that read files from ISMRMRD's own generator say that they are skipped without it.
+# The tests that need one of these say that they are skipped without it. Debian's Oclgrind registers no driver.
 need_test_tools() {
-    if ! have ismrmrd_generate_cartesian_shepp_logan && can_use_apt; then
-        apt_install ismrmrd-tools || say "Going on without ismrmrd-tools."
+    local missing=()
+    have ismrmrd_generate_cartesian_shepp_logan || missing+=(ismrmrd-tools)
+    have dcm2niix || missing+=(dcm2niix)
+    have oclgrind || missing+=(oclgrind)
+    if ((${#missing[@]})) && can_use_apt; then
+        apt_install "${missing[@]}" || say "Going on without ${missing[*]}."
     fi
 }
 

@@ -65,6 +65,7 @@ pub struct ClAppBuilder {
     memory: Option<u64>,
     largest_buffer: Option<u64>,
     schedule: Option<Schedule>,
+    least_limits: Option<bool>,
     synchronous: Option<bool>,
     cache: Option<Option<DiskCache>>,
 }
@@ -96,6 +97,12 @@ impl ClAppBuilder {
         Self { schedule: Some(schedule), ..self }
     }
 
+    /// Lowers any device's limits to 32 KiB of local memory and 256 items a group, to test kernels for the smallest
+    /// (`CLARMOR_LEAST_LIMITS=1`).
+    pub fn least_limits(self, on: bool) -> Self {
+        Self { least_limits: Some(on), ..self }
+    }
+
     /// Waits after each kernel, so that a fault is blamed on the one that caused it (`CLARMOR_SYNC=1`).
     pub fn synchronous(self, on: bool) -> Self {
         Self { synchronous: Some(on), ..self }
@@ -115,10 +122,14 @@ impl ClAppBuilder {
             .map(Ok)
             .or_else(|| variable("CLARMOR_SCHEDULE").map(|name| name.parse()))
             .transpose()?;
-        let synchronous =
-            self.synchronous.unwrap_or_else(|| variable("CLARMOR_SYNC").is_some_and(|value| value != "0"));
+        let is_on = |name| variable(name).is_some_and(|value| value != "0");
+        let synchronous = self.synchronous.unwrap_or_else(|| is_on("CLARMOR_SYNC"));
+        let least_limits = self.least_limits.unwrap_or_else(|| is_on("CLARMOR_LEAST_LIMITS"));
         let open = |info| {
             let mut limits = Limits::of(info, schedule);
+            if least_limits {
+                limits = limits.least();
+            }
             limits.memory = limits.memory.min(self.memory.unwrap_or(u64::MAX));
             limits.largest_buffer = limits.largest_buffer.min(self.largest_buffer.unwrap_or(u64::MAX));
             OpenDevice::new(info, limits, synchronous)

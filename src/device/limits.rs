@@ -51,20 +51,26 @@ impl Limits {
     pub(crate) fn of(device: &DeviceInfo, forced: Option<Schedule>) -> Self {
         let native = if device.device_type == DeviceType::Cpu { Schedule::Cpu } else { Schedule::Gpu };
         let schedule = forced.unwrap_or(native);
-        // A CPU that stands in for a GPU gets the limits of the smallest GPU that we support.
+        // A CPU that stands in for a GPU gets the limits of a small one.
         let stands_in = schedule == Schedule::Gpu && native == Schedule::Cpu;
-        Self {
+        let limits = Self {
             schedule,
             vector_width: if schedule == Schedule::Cpu {
                 device.vector_width.next_power_of_two().clamp(4, 16)
             } else {
                 1
             },
-            group_size: device.group_size.min(if stands_in { 256 } else { usize::MAX }),
-            local_memory: device.local_memory.min(if stands_in { 32 << 10 } else { usize::MAX }),
+            group_size: device.group_size,
+            local_memory: device.local_memory,
             // The driver and the display need some too.
             memory: device.memory / 16 * 15,
             largest_buffer: device.largest_buffer,
-        }
+        };
+        if stands_in { limits.least() } else { limits }
+    }
+
+    /// No more than the smallest GPU that we support has.
+    pub(crate) fn least(self) -> Self {
+        Self { group_size: self.group_size.min(256), local_memory: self.local_memory.min(32 << 10), ..self }
     }
 }

@@ -149,7 +149,7 @@ impl BoundKernel {
 
     fn check_local_memory(&self, cx: &Context, given: usize) -> Result<()> {
         let needed = given.saturating_add(self.native.limits.local_memory);
-        let allowed = cx.devices[self.program.device_in(cx)?].info.local_memory;
+        let allowed = cx.devices[self.program.device_in(cx)?].limits.local_memory;
         if needed > allowed {
             return Err(self
                 .error(format_args!("needs {needed} bytes of local memory, but the device has {allowed}")));

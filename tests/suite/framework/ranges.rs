@@ -164,3 +164,22 @@ fn a_padded_host_kernel_with_no_bounds_check_is_caught() {
     let out = Global::zeros(10);
     host::for_each_id(&Range::new([10]).padded(), |[x, ..]| out.set(x, 1u8)).unwrap();
 }
+
+#[test]
+fn the_least_limits_hold_on_any_device() {
+    let mut app = ClApp::builder().least_limits(true).build().unwrap();
+    let text = "kernel void keep(global int* out, local int* room) { *room = 1; *out = *room; }";
+    let program = app.build(&Source::new("keep.cl", text)).unwrap();
+    let out = app.alloc(&Desc::new(Shape::line(Axis::X, 1), ElementType::I32)).unwrap();
+    let mut bind = |items: usize, ints: usize| {
+        app.bind(
+            &program,
+            "keep",
+            Range::new([items]).local([items]),
+            [Arg::write(out), Arg::local::<i32>(ints)],
+        )
+    };
+    bind(256, 8000).unwrap();
+    assert_refused(bind(512, 1), &["512 items", "256"]);
+    assert_refused(bind(1, 8193), &["local memory", "32768"]);
+}
