@@ -31,6 +31,7 @@ const EXTENSIONS: &[(&str, Format)] = &[
     (".h5", Format::Mrd),
     (".hdf5", Format::Mrd),
     (".mrd", Format::Mrd),
+    (super::mrd::stream::EXTENSION, Format::Mrd),
     (".dat", Format::Twix),
     (".cfl", Format::Cfl),
     (".hdr", Format::Cfl),
@@ -73,7 +74,11 @@ impl Format {
         if is_nifti_header {
             return Some(Self::NiftiPair);
         }
-        Self::of_extension(path)
+        match Self::of_extension(path) {
+            // MRD's own tools call a stream `.bin`.
+            Some(Self::Binary) if super::mrd::stream::is_stream(path) => Some(Self::Mrd),
+            format => format,
+        }
     }
 
     pub(super) fn of_output(path: &Path) -> Result<Self> {
@@ -131,6 +136,9 @@ impl Input {
         let mut pair = ["cfl", "CFL", "hdr", "HDR"].into_iter().map(|end| name.with_added_extension(end));
         if let Some(path) = pair.find(|path| path != name && path.is_file()) {
             return Self::find(&path);
+        }
+        if super::mrd::stream::is_stream(name) {
+            return Ok(Self { path: name.to_owned(), format: Format::Mrd, variable: None });
         }
         fs::metadata(name).map_err(|cause| Error::io("read", name, cause))?;
         let (name, known) = (name.display(), extensions());

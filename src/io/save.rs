@@ -120,7 +120,7 @@ impl SaveOptions {
                 Format::Mat => mat::write(data, path, array, self.compress, staging)?,
                 Format::Dicom => dicom::write(data, path, self.part, self.anonymize, staging)?,
                 Format::Mrd | Format::Twix => {
-                    mrd::write(&*Recast::anonymized(data, self.anonymize)?, path, staging)?
+                    mrd::write(&*Recast::anonymized(data, self.anonymize)?, path, self.part, staging)?
                 }
                 Format::Nifti | Format::NiftiPair => {
                     nifti::write(&*Recast::part(data, self.part)?, &format.files(path), self.nifti2, staging)?

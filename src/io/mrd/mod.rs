@@ -1,12 +1,16 @@
-//! MRD (ISMRMRD) raw data in HDF5: a group with an XML header, `xml`, and one record for each readout, `data`.
+//! MRD (ISMRMRD): raw data and images, in HDF5 or as a stream.
+//!
+//! Raw data in HDF5 is a group with an XML header, `xml`, and one record for each readout, `data`.
 
+mod content;
 mod element;
 mod heap;
+pub(crate) mod image;
 mod read;
 mod record;
+pub(crate) mod stream;
 mod study;
 mod write;
 mod xml;
 
-pub(super) use read::{read, recording};
-pub(super) use write::{write, write_recording};
+pub(super) use content::{read, recording, write, write_recording};

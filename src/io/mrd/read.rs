@@ -46,15 +46,15 @@ pub(in crate::io) fn recording<'a>(
 }
 
 /// All that is read through the HDF5 library.
-struct Contents {
-    xml: String,
-    layout: Layout,
-    records: Vec<u8>,
-    base: u64,
+pub(super) struct Contents {
+    pub xml: String,
+    pub layout: Layout,
+    pub records: Vec<u8>,
+    pub base: u64,
 }
 
 impl Contents {
-    fn read(source: &Source, group: Option<&str>) -> Result<Self> {
+    pub(super) fn read(source: &Source, group: Option<&str>) -> Result<Self> {
         let path = source.path();
         let damaged = |cause: Hdf5Error| {
             log::debug!("HDF5 says of {}: {cause}", path.display());
@@ -114,10 +114,10 @@ fn find_group(path: &Path, datasets: &[String], wanted: Option<&str>) -> Result<
 
 /// The positions of a readout's values in the file.
 pub(in crate::io) struct OnDisk<'a> {
-    source: &'a Source,
-    samples: u64,
+    pub source: &'a Source,
+    pub samples: u64,
     /// A broken one is an error only if it is needed.
-    trajectory: Option<u64>,
+    pub trajectory: Option<u64>,
 }
 
 impl Payload for OnDisk<'_> {

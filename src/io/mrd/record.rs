@@ -24,7 +24,7 @@ const PHASE_CORRECTION: u64 = flag(24);
 const DUMMY: u64 = flag(27);
 /// Navigator, two kinds of feedback, surface-coil correction and two of phase stabilisation.
 const NOT_KSPACE: u64 = flag(23) | flag(26) | flag(28) | flag(29) | flag(30) | flag(31);
-const COMPRESSED: u64 = flag(53) | flag(54) | flag(55) | flag(56);
+pub(super) const COMPRESSED: u64 = flag(53) | flag(54) | flag(55) | flag(56);
 
 /// The counters of [`FRAME_AXES`](crate::io::raw::FRAME_AXES).
 const FRAME_COUNTERS: [&str; 5] = ["slice", "repetition", "phase", "set", "contrast"];
@@ -54,7 +54,7 @@ pub(super) fn standard_type() -> Type {
     packed(all("head", packed(head)).chain(all("traj data", Type::VarLenSequence { base: Box::new(f32()) })))
 }
 
-fn packed(fields: impl Iterator<Item = (&'static str, Type)>) -> Type {
+pub(super) fn packed(fields: impl Iterator<Item = (&'static str, Type)>) -> Type {
     let (mut members, mut offset) = (Vec::new(), 0);
     for (name, datatype) in fields {
         let size = datatype.element_size();

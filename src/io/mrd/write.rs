@@ -7,7 +7,7 @@ use rust_hdf5::{H5File, Hdf5Error};
 
 use super::record::{self, FIRST_IN_SLICE, LAST_IN_MEASUREMENT, LAST_IN_SLICE, Layout, REFERENCE_BYTES};
 use super::xml;
-use crate::io::raw::{Counters, InMemory, Payload, Readout, Recording, Role, Split};
+use crate::io::raw::{InMemory, Payload, Readout, Recording, Role, Split};
 use crate::io::staging::Staging;
 use crate::{Axis, Data, Error, ErrorKind, Result};
 
@@ -82,13 +82,8 @@ impl Writer {
         self.layout.encode(&head, &mut record);
         self.layout.set(&mut record, "scan_counter", (self.records.len() / self.layout.bytes) as u32);
         if matches!(head.role, Role::Image | Role::CalibrationAndImage) {
-            let Counters { frame: [slice, repetition, phase, set, echo], line, partition, .. } =
-                head.counters;
-            let counters = [line, partition, slice, echo, phase, repetition, set];
-            self.highest
-                .iter_mut()
-                .zip(counters)
-                .for_each(|(highest, counter)| *highest = counter.max(*highest));
+            let [slice, repetition, ..] = head.counters.frame;
+            self.highest = xml::raised(self.highest, &head.counters);
             // Streaming reconstructions start on these flags.
             if self.last_lines.insert([slice, repetition], self.records.len()).is_none() {
                 self.layout.add_flags(&mut record, FIRST_IN_SLICE);

@@ -2,13 +2,21 @@
 
 use super::element::{Element, optional, parameter, tag};
 use super::study;
-use crate::io::raw::{CalibrationMode, Encoding, Header, Ramps, Space, Trajectory};
+use crate::io::raw::{CalibrationMode, Counters, Encoding, Header, Ramps, Space, Trajectory};
 
 /// The schema's sizes and counters have 16 bits.
 const LARGEST_SIZE: f64 = 65535.0;
 /// The counters whose limits [`print`] takes, in the schema's order.
-pub(super) const LIMITS: [&str; 7] =
-    ["kspace_encoding_step_1", "kspace_encoding_step_2", "slice", "contrast", "phase", "repetition", "set"];
+pub(super) const LIMITS: [&str; 8] = [
+    "kspace_encoding_step_1",
+    "kspace_encoding_step_2",
+    "average",
+    "slice",
+    "contrast",
+    "phase",
+    "repetition",
+    "set",
+];
 /// The times of EPI's readout gradient in microseconds, as `siemens_to_ismrmrd` and Gadgetron name them.
 const RAMP_TIMES: [&str; 4] = ["rampUpTime", "flatTopTime", "rampDownTime", "acqDelayTime"];
 /// What the schema has no element for is kept among the user's parameters.
@@ -16,6 +24,13 @@ const SINUSOIDAL: &str = "sinusoidalRamps";
 const FRAME_TIME: &str = "FrameTime_s";
 const ISOCENTRE: [&str; 3] = ["IsocentreX_mm", "IsocentreY_mm", "IsocentreZ_mm"];
 const TRAJECTORIES: [&str; 3] = ["radial", "goldenangle", "spiral"];
+
+/// `highest`, raised to a readout's values of each of [`LIMITS`].
+pub(super) fn raised(highest: [u16; LIMITS.len()], counters: &Counters) -> [u16; LIMITS.len()] {
+    let Counters { frame: [slice, repetition, phase, set, echo], line, partition, average, .. } = *counters;
+    let own = [line, partition, average, slice, echo, phase, repetition, set];
+    std::array::from_fn(|index| own[index].max(highest[index]))
+}
 
 /// The header, or what is wrong with it.
 pub(super) fn parse(text: &str) -> Result<Header, String> {

@@ -7,6 +7,7 @@ mod frames;
 mod grid;
 mod header;
 mod noise;
+mod places;
 mod readout;
 mod recording;
 mod scan;
@@ -19,6 +20,7 @@ mod timing;
 
 pub(crate) use assembler::Assembler;
 pub(crate) use header::{CalibrationMode, Encoding, Header, Ramps, SIEMENS_TICK, Space, Trajectory};
+pub(crate) use places::stacked;
 pub(crate) use readout::{Counters, FRAME_AXES, Head, InMemory, Payload, Placement, Readout, Role};
 pub(crate) use recording::{Recording, in_file};
 pub(crate) use split::Split;

@@ -6,7 +6,7 @@ use super::*;
 
 /// A small valid file of each kind, in `folder`, with its name and content.
 fn samples(folder: &TempDir) -> Vec<(&'static str, PathBuf, Vec<u8>)> {
-    let own = ["a.cfl", "a.npy", "a.mat", "a.nii", "a.nii.gz", "a.h5", "a.png", "a.jpg", "a.tif"];
+    let own = ["a.cfl", "a.npy", "a.mat", "a.nii", "a.nii.gz", "a.h5", "a.mrds", "a.png", "a.jpg", "a.tif"];
     let own = own.map(|name| (name, saved(&counting(TILTED), folder, name)));
     let others = ["counting.mat", "axial.h5"].map(|name| (name, fixture(name)));
     let sample =

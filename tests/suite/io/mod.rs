@@ -6,6 +6,7 @@ mod damage;
 mod dicom;
 mod mat;
 mod mrd;
+mod mrd_stream;
 mod nifti;
 mod outputs;
 mod picture;

@@ -146,7 +146,6 @@ fn what_is_no_raw_data_is_not_written_as_such() {
     let folder = tempdir().unwrap();
     let save = |data: Data| io::save(&data, folder.path().join("a.h5"));
     let plane = shape([(Y, 2), (X, 4)]);
-    assert_refused(save(random(&plane, 8)), &["a.h5", "k-space with a coil axis"]);
     assert_refused(save(random(&plane.with(Coil, 2).with(MapSet, 2), 8)), &["no room", "map-set"]);
     let points = Data::from_slice(plane.clone(), &[1f32, 0.0].repeat(4)).unwrap();
     assert_refused(save(masked(plane, points)), &["whole readouts"]);

@@ -1,0 +1,87 @@
+//! A stream that is kept in a file.
+
+use std::fs::File;
+use std::io::{BufReader, Write};
+use std::path::Path;
+
+use super::readout::{self, LAYOUT};
+use super::{CLOSE, CONFIG_NAME, CONFIG_TEXT, HEADER, IMAGE, Message, READOUT, Reader, TEXT, WAVEFORM};
+use crate::io::mrd::image::Image;
+use crate::io::mrd::read::OnDisk;
+use crate::io::mrd::xml;
+use crate::io::raw::{Readout, Recording, Role, in_file};
+use crate::io::source::Source;
+use crate::io::staging::Staging;
+use crate::{Error, Result};
+
+/// What asks for a stream as an output. An input is told by its content.
+pub(crate) const EXTENSION: &str = ".mrds";
+
+/// Whether the file starts with a message that can open a stream.
+pub(in crate::io) fn is_stream(path: &Path) -> bool {
+    let openings = [CONFIG_NAME, CONFIG_TEXT, HEADER, TEXT, READOUT, IMAGE, WAVEFORM];
+    let start = Source::open(path).and_then(|source| source.bytes(0, 2));
+    start.is_ok_and(|start| openings.iter().any(|id| start == id.to_le_bytes()))
+}
+
+pub(super) fn open(source: &Source) -> Result<Reader<BufReader<File>>> {
+    let file = File::open(source.path()).map_err(|cause| Error::io("read", source.path(), cause))?;
+    Ok(Reader::new(BufReader::new(file), source.path(), u64::MAX))
+}
+
+pub(in crate::io::mrd) enum Contents<'a> {
+    Raw(Box<Recording<OnDisk<'a>>>),
+    Images(Vec<Image>),
+}
+
+/// The raw data, with its samples still on disk; or the images, of a file that has nothing else or if they are wanted.
+pub(in crate::io::mrd) fn contents(source: &Source, wants_images: bool) -> Result<Contents<'_>> {
+    let (path, mut reader) = (source.path(), open(source)?);
+    let (mut xml, mut readouts, mut images) = (None, Vec::new(), Vec::new());
+    loop {
+        let Some(opening) = reader.opening()? else {
+            log::warn!("{} ends with no closing message, so its scan may be incomplete", path.display());
+            break;
+        };
+        let start = reader.position();
+        source.require(start, opening.remaining())?;
+        match opening.id {
+            CLOSE => break,
+            HEADER | IMAGE => match reader.rest(opening)? {
+                Message::Image(image) => images.push(*image),
+                Message::Header(text) if xml.is_none() => xml = Some(text),
+                _ => return Err(Error::format(path, "has a second header, but a stream holds one scan")),
+            },
+            READOUT => {
+                let samples = start + 4 * readout::counts(&opening.fields)[0] as u64;
+                let payload = OnDisk { source, samples, trajectory: Some(start) };
+                readouts.push(Readout {
+                    head: LAYOUT.decode(&opening.fields).map_err(|error| in_file(error, path))?,
+                    payload,
+                });
+                reader.skip(&opening)?;
+            }
+            _ => reader.skip(&opening)?,
+        }
+    }
+    if wants_images || readouts.is_empty() && !images.is_empty() {
+        return Ok(Contents::Images(images));
+    }
+    let xml = xml.ok_or_else(|| Error::format(path, "has no MRD header"))?;
+    let header = xml::parse(&String::from_utf8_lossy(&xml))
+        .map_err(|fault| Error::format(path, format!("has a damaged MRD header: {fault}")))?;
+    readouts.retain(|readout| readout.head.role != Role::Other);
+    Ok(Contents::Raw(Box::new(Recording::new(header, readouts))))
+}
+
+/// Writes the messages that `fill` hands over, and closes the stream.
+pub(in crate::io::mrd) fn write(
+    path: &Path,
+    staging: &mut Staging,
+    fill: impl FnOnce(&mut dyn FnMut(Message) -> Result<()>) -> Result<()>,
+) -> Result<()> {
+    let failed = |cause| Error::io("write", path, cause);
+    let mut file = std::io::BufWriter::new(staging.reserve(path)?.as_file());
+    fill(&mut |message| message.write(&mut file).map_err(failed))?;
+    Message::Close.write(&mut file).and_then(|()| file.flush()).map_err(failed)
+}
