@@ -27,6 +27,7 @@ mod device;
 mod error;
 pub mod host;
 pub mod io;
+mod journal;
 mod kernel;
 mod pipeline;
 mod process;
@@ -35,6 +36,7 @@ pub mod processes;
 mod profile;
 pub mod raw;
 pub mod registry;
+mod serve;
 mod view;
 
 pub use app::{Background, ClApp, ClAppBuilder, ProcessHandle};

@@ -16,7 +16,7 @@ use super::prepare::{Whiten, mix_coils};
 pub const COMPRESSION: &str = "compression";
 
 /// The central lines of Cartesian k-space that the matrix is learnt from. They hold nearly all of the energy.
-const CENTRAL_LINES: usize = 32;
+pub(super) const CENTRAL_LINES: usize = 32;
 
 /// About this many samples of a non-Cartesian slice are looked at, as whole readouts within these limits.
 const SAMPLES: usize = 1 << 16;

@@ -29,6 +29,7 @@ pub use noncartesian::NonCartesianEncoding;
 pub use partial_fourier::PartialFourier;
 pub use phantom::Phantom;
 pub use prepare::{Prepare, UnwhitenedMaps, WHITENER};
+pub(crate) use recon::EarlyMaps;
 pub use recon::{Method, Recon, ReconOption, ReconOptions, ScanFiles, TrajectoryUnit};
 pub use sense::{Regulariser, Sense};
 pub use survey::{Survey, Surveyed};

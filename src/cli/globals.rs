@@ -111,13 +111,14 @@ impl Globals {
         Ok(result)
     }
 
+    pub(super) fn app_builder(&self) -> crate::ClAppBuilder {
+        let builder = ClApp::builder().device(self.device.clone().unwrap_or_default());
+        self.memory.into_iter().fold(builder, |builder, Bytes(bytes)| builder.memory(bytes))
+    }
+
     pub(super) fn open_app(&self) -> Result<ClApp> {
         self.trace().map_or(Ok(()), check_trace)?;
-        let mut builder = ClApp::builder().device(self.device.clone().unwrap_or_default());
-        if let Some(Bytes(bytes)) = self.memory {
-            builder = builder.memory(bytes);
-        }
-        let mut app = builder.build()?;
+        let mut app = self.app_builder().build()?;
         app.devices().for_each(|device| log::debug!("working on {}", device.name));
         console::watch(&mut app);
         if self.profile.is_some() {

@@ -10,13 +10,14 @@ mod failure;
 mod globals;
 mod info;
 mod inputs;
-mod journal;
 mod phantom;
 mod processes;
 mod recon;
 mod recon_flags;
 mod report;
 mod run;
+mod send;
+mod serve;
 mod signals;
 mod steps;
 mod view;
@@ -26,6 +27,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::journal;
 use crate::registry::Registry;
 use failure::Outcome;
 use globals::Globals;
@@ -45,6 +47,8 @@ struct Arguments {
 enum Command {
     Recon(recon::Recon),
     Batch(batch::Batch),
+    Serve(serve::Serve),
+    Send(send::Send),
     View(view::View),
     Run(run::Run),
     Processes(processes::Processes),
@@ -60,6 +64,8 @@ impl Command {
         match self {
             Self::Recon(command) => command.run(globals),
             Self::Batch(command) => command.run(globals),
+            Self::Serve(command) => command.run(globals, &globals.registry(registry)?),
+            Self::Send(command) => command.run(globals),
             Self::View(command) => command.run(globals),
             Self::Run(command) => command.run(globals, &globals.registry(registry)?),
             Self::Processes(command) => command.run(&globals.registry(registry)?),

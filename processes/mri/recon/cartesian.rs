@@ -74,7 +74,7 @@ fn with_maps(recon: &Recon, cx: &mut Context, kspace: DataHandle, unfolds: bool)
     }
     let espirit = recon.map_sets.into_iter().fold(Espirit::default(), Espirit::sets);
     // Cropped maps tell a solve where the object is not. With nothing to unfold they could only cut it.
-    advance(cx, if unfolds { espirit } else { espirit.crop(0.0) }, kspace)
+    recon.estimate_maps(cx, if unfolds { espirit } else { espirit.crop(0.0) }, kspace)
 }
 
 fn combine(cx: &mut Context, kspace: DataHandle, is_partial: bool) -> Result<DataHandle> {

@@ -6,6 +6,7 @@ mod direct;
 mod files;
 mod forecast;
 mod kinds;
+mod live;
 mod method;
 mod noncartesian;
 mod option;
@@ -19,6 +20,7 @@ use clarmor::prelude::*;
 
 pub use files::ScanFiles;
 pub(super) use kinds::register;
+pub(crate) use live::EarlyMaps;
 pub use method::Method;
 pub use noncartesian::TrajectoryUnit;
 pub use option::ReconOption;
@@ -55,6 +57,7 @@ pub struct Recon {
     coils: Option<usize>,
     skips_partial_fourier: bool,
     noncartesian: noncartesian::Settings,
+    early: live::Early,
 }
 
 impl Recon {

@@ -7,6 +7,7 @@ mod element;
 mod heap;
 pub(crate) mod image;
 mod read;
+mod received;
 mod record;
 pub(crate) mod stream;
 mod study;
@@ -14,3 +15,4 @@ mod write;
 mod xml;
 
 pub(super) use content::{read, recording, write, write_recording};
+pub(crate) use received::save_received;

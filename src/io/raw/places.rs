@@ -4,6 +4,11 @@ use super::stack::Stack;
 use super::{Counters, Head, Placement};
 use crate::Geometry;
 
+/// The counters of the slices that these readouts are assembled into.
+pub(crate) fn slice_order<'a>(heads: impl Iterator<Item = &'a Head>) -> Vec<u16> {
+    Stack::new(heads).order()
+}
+
 /// The counters of slices in the order of their array, and its geometry for images of `sizes`.
 pub(crate) fn stacked(
     slices: impl Iterator<Item = (u16, Placement)>,

@@ -2,6 +2,7 @@
 
 mod export;
 mod file;
+mod preamble;
 mod reader;
 mod readout;
 
@@ -12,6 +13,7 @@ pub(super) use export::{kspace, recorded};
 pub(crate) use file::EXTENSION;
 pub(in crate::io) use file::is_stream;
 pub(super) use file::{Contents, contents, write};
+pub(crate) use preamble::Preamble;
 pub(crate) use reader::Reader;
 pub(crate) use readout::{Stamp, StreamedReadout};
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use crate::Result;
 use crate::io::mrd::record::{self, Layout};
-use crate::io::raw::{Head, InMemory, Readout};
+use crate::io::raw::{Head, InMemory, Marks, Readout};
 
 pub(super) const RECORD_BYTES: usize = 340;
 
@@ -31,9 +31,9 @@ pub(crate) struct Stamp {
 }
 
 impl StreamedReadout {
-    /// Whether it is flagged as the last of a slice, a repetition or the measurement.
-    pub(crate) fn is_last(&self) -> bool {
-        LAYOUT.get::<u64>(&self.record, "flags") & ENDS != 0
+    pub(crate) fn marks(&self) -> Marks {
+        let has = |flags| LAYOUT.get::<u64>(&self.record, "flags") & flags != 0;
+        Marks { is_last: has(ENDS), bounds_slice: has(record::FIRST_IN_SLICE | record::LAST_IN_SLICE) }
     }
 
     pub(crate) fn stamp(&self) -> Stamp {

@@ -56,7 +56,12 @@ pub(super) fn about<T>(subject: &str, work: impl FnOnce() -> T) -> (T, Journal) 
 
 /// Does `work`, and neither shows nor keeps what this thread logs meanwhile.
 pub(super) fn muted<T>(work: impl FnOnce() -> T) -> T {
-    within(Journal { is_muted: true, ..Journal::default() }, |journal| OWN.replace(journal), work).0
+    unshown(work).0
+}
+
+/// Does `work`, and returns with its result what this thread logged meanwhile, none of which is shown.
+pub(super) fn unshown<T>(work: impl FnOnce() -> T) -> (T, Journal) {
+    within(Journal { is_muted: true, ..Journal::default() }, |journal| OWN.replace(journal), work)
 }
 
 fn within<T>(

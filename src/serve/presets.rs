@@ -1,0 +1,190 @@
+//! The ways of reconstructing that the operator offers. All are read at the start, and a client only picks one by name.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use toml::{Spanned, Table, Value};
+
+use crate::io::{ComplexPart, Expect, LoadOptions};
+use crate::processes::mri::ReconOptions;
+use crate::registry::Registry;
+use crate::registry::document::{Document, as_text};
+use crate::{Error, Pipeline, Result};
+
+const DEFAULT: &str = "default";
+
+/// The options that mean something beside a pipeline.
+const WITH_A_PIPELINE: [&str; 2] = ["part", "fourier-sign"];
+
+pub(crate) struct Presets(BTreeMap<String, Preset>);
+
+pub(super) struct Preset {
+    pub name: String,
+    pub options: ReconOptions,
+    /// It takes the place of `recon`. Only the worker locks it.
+    pub pipeline: Option<Arc<Mutex<Pipeline>>>,
+    /// What the images hold; with none, the values as they are.
+    pub part: Option<ComplexPart>,
+    pub portion: Portion,
+}
+
+/// The least of a scan that is reconstructed on its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Portion {
+    Repetition,
+    Slice,
+    Scan,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(rename = "version")]
+    _version: IgnoredAny,
+    unit: Option<Portion>,
+    #[serde(default)]
+    options: BTreeMap<String, Spanned<Value>>,
+    pipeline: Option<PathBuf>,
+    #[serde(default)]
+    parameters: BTreeMap<String, Spanned<Value>>,
+}
+
+impl Presets {
+    /// `default`, and one for each `.toml` file in `folder`.
+    pub(crate) fn load(folder: Option<&Path>, registry: &Registry) -> Result<Self> {
+        let mut presets =
+            BTreeMap::from([(DEFAULT.to_owned(), Preset::of_options(DEFAULT, ReconOptions::new()))]);
+        let Some(folder) = folder else { return Ok(Self(presets)) };
+        let failed = |cause| Error::io("read", folder, cause);
+        for entry in fs::read_dir(folder).map_err(failed)? {
+            let path = entry.map_err(failed)?.path();
+            let name = path.file_stem().unwrap_or_default().display().to_string();
+            if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("toml")) && !name.starts_with('.')
+            {
+                presets.insert(name.clone(), Preset::load(&name, &path, registry)?);
+            }
+        }
+        Ok(Self(presets))
+    }
+
+    pub(crate) fn names(&self) -> String {
+        Vec::from_iter(self.0.keys().map(String::as_str)).join(", ")
+    }
+
+    /// The preset that a client's config names. It is only ever a key into this list.
+    pub(super) fn find(&self, config: &str) -> Result<&Preset> {
+        // Siemens' FIRE sends JSON, and Gadgetron's clients name an XML file.
+        let json = serde_json::from_str::<serde_json::Value>(config).unwrap_or_default();
+        let name = json.pointer("/parameters/config").and_then(|name| name.as_str()).unwrap_or(config).trim();
+        let stem = if name.is_empty() { DEFAULT } else { name.strip_suffix(".xml").unwrap_or(name) };
+        self.0.get(stem).ok_or_else(|| {
+            // Anything longer may hold what must not be logged.
+            let is_a_name =
+                name.len() <= 64 && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+            let problem = if is_a_name {
+                format!("there is no preset `{name}`")
+            } else {
+                "a config can only name a preset".into()
+            };
+            Error::parameter(format!("{problem}; the presets are {}", self.names()))
+        })
+    }
+}
+
+impl Preset {
+    fn of_options(name: &str, options: ReconOptions) -> Self {
+        Self {
+            name: name.to_owned(),
+            options,
+            pipeline: None,
+            part: Some(ComplexPart::Magnitude),
+            portion: Portion::Repetition,
+        }
+    }
+
+    /// How to assemble readouts. With a trajectory from a file they are shots, whatever the header calls them.
+    pub(super) fn load_options(&self) -> LoadOptions {
+        let has_trajectory = self.options.get("traj").is_ok_and(|files| !files.is_empty());
+        self.options.load_options().expect(if has_trajectory {
+            Expect::NonCartesianKSpace
+        } else {
+            Expect::KSpace
+        })
+    }
+
+    /// Nothing says which frames a pipeline couples, so it gets the whole scan.
+    fn with_pipeline(self, path: &Path, pipeline: Pipeline) -> Result<Self> {
+        if let [_, further, ..] = pipeline.inputs() {
+            return Err(Error::format(
+                path,
+                format!("takes the further input `{further}`, but a client sends only its scan"),
+            ));
+        }
+        Ok(Self {
+            pipeline: Some(Arc::new(Mutex::new(pipeline))),
+            part: None,
+            portion: Portion::Scan,
+            ..self
+        })
+    }
+
+    fn load(name: &str, path: &Path, registry: &Registry) -> Result<Self> {
+        let (document, folder) = (Document::read(path)?, path.parent().unwrap_or(path));
+        if document.parse::<Table>()?.contains_key("step") {
+            return Self::of_options(name, ReconOptions::new())
+                .with_pipeline(path, Pipeline::load(path, registry, [])?);
+        }
+        let (file, mut options, mut part) = (document.parse::<File>()?, ReconOptions::new(), None);
+        for (key, value) in &file.options {
+            let option = set(&mut options, key, value.as_ref(), folder)
+                .map_err(|error| document.error(value, error))?;
+            if file.pipeline.is_some() && !WITH_A_PIPELINE.contains(&option) {
+                return Err(document.error(
+                    value,
+                    format_args!("`{key}` is an option of recon, whose place the pipeline takes"),
+                ));
+            }
+            if option == "part" {
+                part = Some(as_text(value.as_ref()).parse()?);
+            }
+        }
+        let mut preset = Self::of_options(name, options);
+        if let Some(pipeline) = file.pipeline.map(|relative| folder.join(relative)) {
+            let texts = Vec::from_iter(
+                file.parameters.iter().map(|(key, value)| (key.as_str(), as_text(value.as_ref()))),
+            );
+            let parameters = texts.iter().map(|(key, text)| (*key, text.as_str()));
+            preset = preset.with_pipeline(&pipeline, Pipeline::load(&pipeline, registry, parameters)?)?;
+        } else if let Some(value) = file.parameters.values().next() {
+            return Err(
+                document.error(value, "[parameters] are a pipeline's; those of recon go under [options]")
+            );
+        }
+        Ok(Self { part: part.or(preset.part), portion: file.unit.unwrap_or(preset.portion), ..preset })
+    }
+}
+
+/// Sets an option, whose files lie relative to `folder`, and returns its proper name.
+fn set(options: &mut ReconOptions, key: &str, value: &Value, folder: &Path) -> Result<&'static str> {
+    let option = ReconOptions::find(key)?;
+    let texts = Vec::from_iter(
+        value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().map(as_text),
+    );
+    if option.is_output() {
+        return Err(Error::parameter(format!("`{key}` writes a file, which a preset cannot")));
+    } else if option.is_input() {
+        options.set_all(key, texts.iter().map(|text| folder.join(text)))?;
+        let mut files = options.get(key)?.iter().flat_map(crate::io::files_of);
+        files.try_for_each(|file| {
+            fs::metadata(&file).map(drop).map_err(|cause| Error::io("read", &file, cause))
+        })?;
+    } else {
+        options.set_all(key, texts)?;
+    }
+    Ok(option.name())
+}
