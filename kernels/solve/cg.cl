@@ -1,4 +1,4 @@
-// Conjugate gradients for (N + λ·I) x = b, from x = 0. The host applies N between `cg_direction` and
+// Conjugate gradients for (N + λ·I) x = b. The host applies N between `cg_direction` and
 // `cg_curvature`: q = N p.
 //
 // A problem that has converged stands still, so its result does not depend on how long the others take.
@@ -17,6 +17,21 @@ BLOCK_KERNEL cg_start(global float2* x, global const float2* r, global float2* p
         PUT(x, zero());
         PUT(p, b);
         sum += inner(b, b, count);
+    }
+    put_partial(squares, sum, false, cells);
+}
+
+// x is a guess, and q holds N x. r, which holds b, becomes the residual, and p = r.
+BLOCK_KERNEL cg_resume(global const float2* x, global const float2* q, global const float* l2, Layout l2_layout,
+                       global float2* r, global float2* p, global float* squares, ulong size) {
+    local float cells[ITEMS];
+    const float lambda = l2[layout_index(l2_layout, PROBLEM)];
+    floatv sum = 0.0f;
+    EACH_PACK(size) {
+        const Lanes residual = minus(GET(r), plus(GET(q), lambda, GET(x)));
+        PUT(r, residual);
+        PUT(p, residual);
+        sum += inner(residual, residual, count);
     }
     put_partial(squares, sum, false, cells);
 }

@@ -14,9 +14,7 @@ BLOCK_KERNEL fista_start(global const float2* b, global const float* slopes, glo
 BLOCK_KERNEL fista_threshold(global const float* weights, global const float* levels, global const float* slopes,
                              float stretch, float opening, float remaining, global float* thresholds, ulong size) {
     if (!IS_LEADER) return;
-    const float weight = weights[PROBLEM], first = fmax(weight, opening * levels[PROBLEM]);
-    const float now = weight > 0.0f && remaining > 0.0f ? pow(weight, 1.0f - remaining) * pow(first, remaining) : weight;
-    thresholds[PROBLEM] = stretch * now / slopes[PROBLEM];
+    thresholds[PROBLEM] = stretch * eased(weights[PROBLEM], opening * levels[PROBLEM], remaining) / slopes[PROBLEM];
 }
 
 // q holds N y, and becomes y − step·(N y + λ y − b).

@@ -28,3 +28,9 @@ BLOCK_KERNEL scale_up(global float2* data, global const float* scales, ulong siz
 BLOCK_KERNEL scale_back(global float2* data, global const float* scales, ulong size) {
     EACH_PACK(size) PUT(data, scaled(GET(data), 1.0f / scales[PROBLEM]));
 }
+
+BLOCK_KERNEL start_at_zero(global float2* x, ulong size) { EACH_PACK(size) PUT(x, zero()); }
+
+BLOCK_KERNEL start_at_guess(global float2* x, global const float2* guess, global const float* scales, ulong size) {
+    EACH_PACK(size) PUT(x, scaled(GET(guess), 1.0f / scales[PROBLEM]));
+}

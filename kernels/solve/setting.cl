@@ -30,11 +30,12 @@ BLOCK_KERNEL take_stock(global const float* squares, global const float* norms, 
 enum { ABSOLUTE, DATA, RELATIVE };
 
 // A penalty's weight. `diagonals` is the mean diagonal element of AᴴA.
-BLOCK_KERNEL weigh(global const float* given, Layout given_layout, int unit, global const float* diagonals,
-                   global const float* norms, Layout norm_layout, global const float* levels,
-                   global const float* scales, global float* weights, ulong size) {
+BLOCK_KERNEL weigh(global const float* given, Layout given_layout, float factor, int unit,
+                   global const float* diagonals, global const float* norms, Layout norm_layout,
+                   global const float* levels, global const float* scales, global float* weights, ulong size) {
     if (!IS_LEADER) return;
-    const float weight = given[layout_index(given_layout, PROBLEM)], norm = norms[layout_index(norm_layout, PROBLEM)];
+    const float weight = factor * given[layout_index(given_layout, PROBLEM)];
+    const float norm = norms[layout_index(norm_layout, PROBLEM)];
     if (unit == ABSOLUTE) weights[PROBLEM] = weight / scales[PROBLEM];
     if (unit == DATA) weights[PROBLEM] = weight / scales[PROBLEM] * sqrt(diagonals[PROBLEM]);
     if (unit == RELATIVE) weights[PROBLEM] = norm > 0.0f ? weight * levels[PROBLEM] * sqrt(diagonals[PROBLEM] / norm) : 0.0f;

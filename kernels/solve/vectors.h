@@ -19,3 +19,8 @@ INLINE floatv into_ball(floatv squares, float radius) {
 
 // Soft thresholding: the magnitude falls by `threshold`, down to zero, and the phase stays.
 INLINE Lanes shrunk(Lanes a, float threshold) { return scaled(a, 1.0f - into_ball(squared(a), threshold)); }
+
+// A weight on its geometric way down from `opening`, if that is larger, as `remaining` goes from 1 to 0.
+INLINE float eased(float weight, float opening, float remaining) {
+    return weight > 0.0f && remaining > 0.0f ? pow(weight, 1.0f - remaining) * pow(fmax(weight, opening), remaining) : weight;
+}

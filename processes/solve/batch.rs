@@ -33,6 +33,19 @@ impl Batch {
         Ok(Self { shape, problems, blocks, items })
     }
 
+    /// The problems that the `f32` array `norms` has a value for.
+    pub(crate) fn for_norms(cx: &Context, shape: Shape, norms: DataHandle) -> Result<Self> {
+        let problems = cx.desc(norms)?.require::<f32>()?.shape().squeezed();
+        let batch = Self::new(cx, shape, &problems.axes().collect::<Vec<_>>())?;
+        if batch.problems != problems {
+            return Err(Error::shape(format!(
+                "norms of shape {problems} do not fit an operator on {}",
+                batch.shape
+            )));
+        }
+        Ok(batch)
+    }
+
     /// The same problems with other unknowns.
     pub(crate) fn like(&self, cx: &Context, shape: Shape) -> Result<Self> {
         let other = Self::new(cx, shape, &self.problems.axes().collect::<Vec<_>>())?;

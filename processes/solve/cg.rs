@@ -30,6 +30,15 @@ impl Gradients {
         Ok(Self { program, x, p: batch.vector(cx)?, q: batch.vector(cx)?, squares: batch.partials(cx)? })
     }
 
+    /// The work that sets x to the system's guess, and the residual, p and `squares` to match.
+    pub(super) fn resume(&self, cx: &mut Context, system: &System) -> Result<Routine> {
+        let &Self { ref program, x, p, q, squares } = self;
+        let results = [Arg::read_write(system.rhs), Arg::write(p), Arg::write(squares)];
+        let args = [&[Arg::read(x), Arg::read(q)][..], &system.l2, &results].concat();
+        let deduct = system.batch.bind(cx, program, "cg_resume", args)?;
+        Ok(system.start_at(cx, &[x])?.then(system.operator.normal(cx, x, q)?).then(deduct))
+    }
+
     /// The kernel that follows the first p and `squares`, and the part of a step that follows q = N·p.
     pub(super) fn bind(
         &self,
@@ -56,7 +65,10 @@ pub(super) fn bind(cx: &mut Context, system: &System) -> Result<Iteration> {
     let gradients = Gradients::new(cx, system, system.x)?;
     let Gradients { ref program, x, p, q, squares } = gradients;
     let args = [Arg::write(x), Arg::read(system.rhs), Arg::write(p), Arg::write(squares)];
-    let start = Routine::from(system.batch.bind(cx, program, "cg_start", args)?);
+    let start = match system.guess {
+        Some(_) => gradients.resume(cx, system)?,
+        None => system.batch.bind(cx, program, "cg_start", args)?.into(),
+    };
     let (begin, step) = gradients.bind(cx, system, system.residuals, system.tolerance.unwrap_or(ROUNDING))?;
     Ok(Iteration {
         start: start.then(begin),

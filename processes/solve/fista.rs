@@ -7,9 +7,6 @@ use super::setting::Setting;
 use super::solver::{Iteration, System};
 use crate::processes::Routine;
 
-/// The step in units of 1/L where ‖A‖ is known. With full momentum, a quadratic is stable up to 4/3.
-const LONG_STEP: f32 = 1.25;
-
 /// Spinning keeps x moving by about a tenth of a prox's jitter a step. Up to this share does not count.
 const JITTER: f32 = 0.2;
 
@@ -18,13 +15,13 @@ const LAG: f32 = 1.5;
 const MOST_MOMENTUM: f32 = 0.95;
 
 pub(super) fn bind(cx: &mut Context, system: &System) -> Result<Iteration> {
-    let System { operator, ref batch, rhs, ref l2, penalties, most, .. } = *system;
+    let System { operator, ref batch, rhs, ref l2, penalties, guess, .. } = *system;
     let (read, write, update) = (Arg::read, Arg::write, Arg::read_write);
     let program = batch.build(cx, Source::new("fista.cl", include_str!("../../kernels/solve/fista.cl")))?;
     let (x, y, q) = (batch.vector(cx)?, batch.vector(cx)?, batch.vector(cx)?);
     let mut setting = Setting::new(cx, system, x)?;
     let slopes = read(setting.slopes);
-    let stretch = Arg::value(if system.squared_norm.is_some() { LONG_STEP } else { 1.0 });
+    let stretch = Arg::value(system.stretch());
 
     let (mut easers, mut proxes) = (Vec::new(), Vec::new());
     for (penalty, &weights) in penalties.iter().zip(&setting.weights) {
@@ -38,7 +35,12 @@ pub(super) fn bind(cx: &mut Context, system: &System) -> Result<Iteration> {
             setting.jitter = (thresholds, JITTER * penalty.prox.jitter() * penalties.len() as f32);
         }
     }
-    let start = batch.bind(cx, &program, "fista_start", [read(rhs), slopes.clone(), write(x), write(y)])?;
+    let start = match guess {
+        Some(_) => system.start_at(cx, &[x, y])?,
+        None => {
+            batch.bind(cx, &program, "fista_start", [read(rhs), slopes.clone(), write(x), write(y)])?.into()
+        }
+    };
     let args = [&[update(q), read(y), read(rhs)][..], l2, &[slopes, stretch]].concat();
     let mut descend = operator
         .normal(cx, y, q)?
@@ -47,7 +49,7 @@ pub(super) fn bind(cx: &mut Context, system: &System) -> Result<Iteration> {
     let mut extrapolate =
         batch.bind(cx, &program, "fista_extrapolate", [update(x), update(y), Arg::value(0f32)])?;
 
-    let easing = penalties.iter().map(|penalty| penalty.easing.1).max().unwrap_or(0).min(most / 2);
+    let easing = system.easing();
     let step = move |cx: &mut Context, index: usize| {
         if index == 0 {
             descend.refresh();
@@ -61,7 +63,7 @@ pub(super) fn bind(cx: &mut Context, system: &System) -> Result<Iteration> {
         extrapolate.set(cx, "momentum", Arg::value(momentum.min(MOST_MOMENTUM)))?;
         cx.launch(&mut extrapolate).map(drop)
     };
-    setting.watch(cx, start.into(), Box::new(step), x, easing + 1)
+    setting.watch(cx, start, Box::new(step), x, easing + 1)
 }
 
 /// The proximal operator of the sum of the penalties, from `q`, which it uses up, to `y`.

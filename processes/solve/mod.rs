@@ -9,6 +9,7 @@ mod batch;
 mod cg;
 mod difference;
 mod fista;
+mod nesta;
 mod operator;
 mod penalty;
 mod power;
@@ -29,11 +30,12 @@ pub use difference::Difference;
 pub use operator::Operator;
 pub use penalty::Penalty;
 pub use problem::{Problem, Weight};
-pub use prox::{L1, L2, LocallyLowRank, Prox, TotalVariation, Wavelet};
+pub use prox::{L1, L2, LocallyLowRank, PooledL1, Prox, TotalVariation, Wavelet};
+pub(crate) use prox::{int4, rows_range};
 pub use solver::Solver;
 
 /// Builds kernels with this folder's headers on offer.
-fn build(cx: &mut Context, source: Source) -> Result<Program> {
+pub(crate) fn build(cx: &mut Context, source: Source) -> Result<Program> {
     let source = source
         .header("blocks.h", include_str!("../../kernels/solve/blocks.h"))
         .header("rows.h", include_str!("../../kernels/solve/rows.h"))

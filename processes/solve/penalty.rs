@@ -19,8 +19,10 @@ pub struct Penalty {
     pub(super) prox: Arc<dyn Prox>,
     pub(super) operator: Option<Arc<dyn Operator>>,
     pub(super) weight: Weight,
+    pub(super) factor: f32,
     pub(super) unit: Unit,
     pub(super) easing: (f32, usize),
+    pub(super) rounding: Option<f32>,
 }
 
 impl Penalty {
@@ -30,8 +32,10 @@ impl Penalty {
             prox: Arc::new(prox),
             operator: None,
             weight: weight.into(),
+            factor: 1.0,
             unit: Unit::Absolute,
             easing: (0.05, 16),
+            rounding: None,
         }
     }
 
@@ -40,11 +44,24 @@ impl Penalty {
         Self { operator: Some(Arc::new(operator)), ..self }
     }
 
-    /// Has FISTA start with a weight of `share` times the root mean square of Aᴴy, if that is larger, and ease
+    /// Has FISTA and NESTA start with a weight of `share` times the root mean square of Aᴴy, if that is larger, and ease
     /// it to its value in `steps`. What the data leave open fills in at a pace that the weight sets, so this
     /// saves many steps. The default is 0.05 and 16.
     pub fn easing(self, share: f32, steps: usize) -> Self {
         Self { easing: (share, steps), ..self }
+    }
+
+    /// Has NESTA round off R within μ = `width`·w/‖A‖², in place of its [smoothing](super::Problem::smoothing).
+    ///
+    /// That is `width` times the threshold of a proximal gradient step. Where small values of K·x are noise
+    /// rather than zero, a width of 2 or 3 costs no accuracy, and lets the solver take long steps.
+    pub fn rounded(self, width: f32) -> Self {
+        Self { rounding: Some(width), ..self }
+    }
+
+    /// Another R, with `factor` times this weight.
+    pub(crate) fn replaced(self, prox: impl Prox + 'static, factor: f32) -> Self {
+        Self { prox: Arc::new(prox), factor: factor * self.factor, ..self }
     }
 
     /// Multiplies the weight by c, the root mean square of the lengths of A's columns that are not zero.

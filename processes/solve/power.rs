@@ -41,14 +41,7 @@ fn power_iteration<A: Operator + ?Sized>(
     steps: usize,
     margin: f32,
 ) -> Result<Routine> {
-    let problems = cx.desc(out)?.require::<f32>()?.shape().squeezed();
-    let batch = Batch::new(cx, operator.domain(), &problems.axes().collect::<Vec<_>>())?;
-    if batch.problems != problems {
-        return Err(Error::shape(format!(
-            "norms of shape {problems} do not fit an operator on {}",
-            batch.shape
-        )));
-    }
+    let batch = Batch::for_norms(cx, operator.domain(), out)?;
     let program = batch.build(cx, Source::new("power.cl", include_str!("../../kernels/solve/power.cl")))?;
     let (products, squares) = (batch.partials(cx)?, batch.partials(cx)?);
     let (read, write) = (Arg::read, Arg::write);

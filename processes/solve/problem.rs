@@ -5,6 +5,7 @@ use std::sync::Arc;
 use clarmor::prelude::*;
 
 use super::batch::Batch;
+use super::nesta::Continuation;
 use super::solver::System;
 use super::stop::Stop;
 use super::{Operator, Penalty, Solver, scaling};
@@ -56,6 +57,8 @@ pub struct Problem {
     solver: Solver,
     iterations: Option<usize>,
     tolerance: Option<f32>,
+    continuation: Continuation,
+    guess: Option<DataHandle>,
 }
 
 impl Problem {
@@ -71,6 +74,8 @@ impl Problem {
             solver: Solver::Auto,
             iterations: None,
             tolerance: None,
+            continuation: Continuation::default(),
+            guess: None,
         }
     }
 
@@ -112,11 +117,33 @@ impl Problem {
         Self { tolerance: Some(residual), ..self }
     }
 
+    /// Sets NESTA's final smoothing μ, as a share of the size of K·x, which is taken to be ‖K‖·max|Aᴴy|/‖A‖².
+    /// The default is 3e-4. It is kept to where w‖K‖²/μ is from 8 to 1000 times ‖A‖².
+    pub fn smoothing(self, share: f32) -> Self {
+        Self { continuation: Continuation { smoothing: share, ..self.continuation }, ..self }
+    }
+
+    /// Sets the number of stages in which NESTA narrows its smoothing. The default is 4. Each ends when it has
+    /// converged or used its share of the iterations.
+    pub fn stages(self, count: usize) -> Self {
+        Self { continuation: Continuation { stages: count, ..self.continuation }, ..self }
+    }
+
+    /// Starts each solve from what `guess` then holds, instead of from zero, and with no easing of the weights.
+    pub fn starting_from(self, guess: DataHandle) -> Self {
+        Self { guess: Some(guess), ..self }
+    }
+
     /// Binds the whole solve, from the data `y` to the solution `x`.
     pub fn bind(&self, cx: &mut Context, y: DataHandle, x: DataHandle) -> Result<Routine> {
-        for (name, data, shape) in
-            [("data", y, self.operator.range()), ("solution", x, self.operator.domain())]
-        {
+        if self.guess == Some(x) {
+            return Err(Error::parameter(
+                "a solve overwrites its solution, so the guess must be another array",
+            ));
+        }
+        let given = [("data", y, self.operator.range()), ("solution", x, self.operator.domain())];
+        let guess = self.guess.map(|guess| ("guess", guess, self.operator.domain()));
+        for (name, data, shape) in given.into_iter().chain(guess) {
             let desc = cx.desc(data)?.require::<Complex32>()?;
             if desc.shape().squeezed() != shape.squeezed() {
                 return Err(Error::shape(format!(
@@ -142,6 +169,8 @@ impl Problem {
             residuals,
             tolerance: stop.tolerance,
             most: stop.most,
+            continuation: self.continuation,
+            guess: self.guess,
         };
         let mut iteration = solver.bind(cx, &system)?;
         let iterate = Routine::from_fn(move |cx| stop.run(cx, &mut iteration, residuals));

@@ -54,7 +54,7 @@ impl<'a> Setting<'a> {
         let mut weights = Vec::new();
         for penalty in penalties {
             let (given, own) = (penalty.weight.args(cx, batch)?, batch.each(cx)?);
-            let unit = [Arg::value(penalty.unit as i32), read(diagonals)];
+            let unit = [Arg::value(penalty.factor), Arg::value(penalty.unit as i32), read(diagonals)];
             let args = [&given[..], &unit, &norms, &[read(levels), read(scales), write(own)]].concat();
             start = start.then(batch.bind(cx, &program, "weigh", args)?);
             weights.push(own);

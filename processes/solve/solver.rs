@@ -5,12 +5,13 @@ use std::fmt;
 use clarmor::prelude::*;
 
 use super::batch::Batch;
-use super::{Operator, Penalty, Weight, cg, fista, split};
+use super::nesta::{self, Continuation};
+use super::{Operator, Penalty, Weight, cg, fista, scaling, split};
 use crate::processes::Routine;
 
 /// An iterative method.
 ///
-/// The residual of conjugate gradients is that of the normal equations, relative to Aᴴy. That of the others
+/// The residual of conjugate gradients is that of the normal equations, relative to the first one. That of the others
 /// is the relative change of x per iteration, taken over eight of them, less any [jitter](super::Prox::jitter).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -26,14 +27,17 @@ pub enum Solver {
     Admm,
     /// The primal-dual hybrid gradient method of Chambolle and Pock, for any problem.
     Pdhg,
+    /// Nesterov's gradient method on [smoothed](super::Problem::smoothing) penalties, for any problem.
+    Nesta,
 }
 
-const NAMES: [(Solver, &str); 5] = [
+const NAMES: [(Solver, &str); 6] = [
     (Solver::Auto, "auto"),
     (Solver::Cg, "cg"),
     (Solver::Fista, "fista"),
     (Solver::Admm, "admm"),
     (Solver::Pdhg, "pdhg"),
+    (Solver::Nesta, "nesta"),
 ];
 
 /// A problem as a solver sees it: scaled, and with its arrays in place.
@@ -55,6 +59,42 @@ pub(super) struct System<'a> {
     pub(super) tolerance: Option<f32>,
     /// The most steps that will be taken.
     pub(super) most: usize,
+    pub(super) continuation: Continuation,
+    /// Where to start, in the caller's units.
+    pub(super) guess: Option<DataHandle>,
+}
+
+/// A gradient step in units of 1/L where ‖A‖ is known. With full momentum, a quadratic is stable up to 4/3.
+const LONG_STEP: f32 = 1.25;
+
+impl System<'_> {
+    /// The work that sets each of `vectors` to the guess, or else to zero.
+    pub(super) fn start_at(&self, cx: &mut Context, vectors: &[DataHandle]) -> Result<Routine> {
+        let program = scaling::program(cx, &self.batch)?;
+        vectors.iter().try_fold(Routine::new(), |start, &vector| {
+            let Some(guess) = self.guess else {
+                return Ok(start.then(self.batch.bind(
+                    cx,
+                    &program,
+                    "start_at_zero",
+                    [Arg::write(vector)],
+                )?));
+            };
+            let args = [Arg::write(vector), Arg::read(guess), Arg::read(self.scales)];
+            Ok(start.then(self.batch.bind(cx, &program, "start_at_guess", args)?))
+        })
+    }
+
+    /// The length of a gradient step, in units of 1/L.
+    pub(super) fn stretch(&self) -> f32 {
+        if self.squared_norm.is_some() { LONG_STEP } else { 1.0 }
+    }
+
+    /// The steps in which the weights are eased to their values.
+    pub(super) fn easing(&self) -> usize {
+        let asked = self.penalties.iter().map(|penalty| penalty.easing.1).max();
+        asked.filter(|_| self.guess.is_none()).unwrap_or(0).min(self.most / 2)
+    }
 }
 
 /// Takes the step with this number, counted from 0.
@@ -84,11 +124,11 @@ impl Solver {
         match self {
             Self::Auto if penalties == 0 => Ok(Self::Cg),
             Self::Auto => Ok(if has_operator { Self::Admm } else { Self::Fista }),
-            Self::Cg if penalties > 0 => {
-                Err(Error::parameter("the solver cg takes no penalty but l2; use auto, fista, admm or pdhg"))
-            }
+            Self::Cg if penalties > 0 => Err(Error::parameter(
+                "the solver cg takes no penalty but l2; use auto, fista, admm, pdhg or nesta",
+            )),
             Self::Fista if has_operator => Err(Error::parameter(
-                "the solver fista takes no penalty with an operator inside; use auto, admm or pdhg",
+                "the solver fista takes no penalty with an operator inside; use auto, admm, pdhg or nesta",
             )),
             _ => Ok(self),
         }
@@ -101,6 +141,7 @@ impl Solver {
             Self::Fista => 5 + if penalties > 1 { penalties } else { 0 },
             Self::Admm => 5 + 3 * penalties,
             Self::Pdhg => 6 + 2 * penalties,
+            Self::Nesta => 5 + penalties,
         }
     }
 
@@ -112,6 +153,7 @@ impl Solver {
             Self::Fista => (7e-4, 400),
             Self::Admm => (5e-4, 200),
             Self::Pdhg => (2e-4, 800),
+            Self::Nesta => (1e-4, 400),
         }
     }
 
@@ -121,6 +163,7 @@ impl Solver {
             Self::Fista => fista::bind(cx, system),
             Self::Admm => split::admm(cx, system),
             Self::Pdhg => split::pdhg(cx, system),
+            Self::Nesta => nesta::bind(cx, system),
         }
     }
 }

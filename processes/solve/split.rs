@@ -117,11 +117,17 @@ pub(super) fn admm(cx: &mut Context, system: &System) -> Result<Iteration> {
     let (splitting, mut start, mut outer) = Splitting::new(cx, system, &setting, x, ADMM_COUPLING)?;
     let inner = cg::Gradients::new(cx, system, x)?;
 
-    start = start.then(splitting.bind(cx, "clear", [write(x)])?);
+    let is_warm = system.guess.is_some();
+    start = start.then(if is_warm { inner.resume(cx, system)? } else { system.start_at(cx, &[x])? });
     let mut normal = operator.normal(cx, inner.p, inner.q)?;
     for split in &splitting.splits {
         let (target, program) = (split.batch.vector(cx)?, &splitting.program);
-        start = start.then(split.batch.bind(cx, program, "clear", [write(target)])?);
+        // With K·x as its first target, a penalty adds nothing to the first residual.
+        start = start.then(match split.operator {
+            None => system.start_at(cx, &[target])?,
+            Some(operator) if is_warm => operator.forward(cx, x, target)?,
+            Some(_) => split.batch.bind(cx, program, "clear", [write(target)])?.into(),
+        });
         normal = normal.then(splitting.accumulate(cx, split, [inner.q, inner.p], true)?);
         outer = outer
             .then(split.batch.bind(
@@ -148,9 +154,7 @@ pub(super) fn pdhg(cx: &mut Context, system: &System) -> Result<Iteration> {
     let (splitting, mut start, approach) =
         Splitting::new(cx, system, &setting, ahead, [1.0, coupling, coupling])?;
 
-    for vector in [x, ahead, s] {
-        start = start.then(splitting.bind(cx, "clear", [write(vector)])?);
-    }
+    start = start.then(system.start_at(cx, &[x, ahead])?).then(splitting.bind(cx, "clear", [write(s)])?);
     let [l2, l2_layout] = l2.clone();
     let args = [update(q), update(s), read(ahead), read(rhs), l2, l2_layout, Arg::value(SIGMA)];
     let mut step = operator.normal(cx, ahead, q)?.then(splitting.bind(cx, "pdhg_data", args)?).then(approach);

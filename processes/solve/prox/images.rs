@@ -31,17 +31,21 @@ impl Images {
 
     /// The items for this many elements, rows and planes of each image.
     pub(super) fn range(&self, cx: &Context, [width, rows, planes]: [usize; 3]) -> Range {
-        let planes = planes * self.stack.count();
-        match cx.limits().schedule {
-            Schedule::Cpu => Range::groups([1, rows, planes], [1; 3]),
-            _ => Range::new([width, rows, planes])
-                .local([32, (cx.limits().group_size / 32).clamp(1, 4), 1])
-                .padded(),
-        }
+        rows_range(cx, [width, rows, planes], self.stack.count())
+    }
+}
+
+/// The items for this many elements, rows and planes of each of `images`.
+pub(crate) fn rows_range(cx: &Context, [width, rows, planes]: [usize; 3], images: usize) -> Range {
+    match cx.limits().schedule {
+        Schedule::Cpu => Range::groups([1, rows, planes * images], [1; 3]),
+        _ => Range::new([width, rows, planes * images])
+            .local([32, (cx.limits().group_size / 32).clamp(1, 4), 1])
+            .padded(),
     }
 }
 
 /// Three sizes as an `int4`.
-pub(super) fn int4([x, y, z]: [usize; 3]) -> Arg {
+pub(crate) fn int4([x, y, z]: [usize; 3]) -> Arg {
     Arg::value([x as i32, y as i32, z as i32, 0])
 }

@@ -3,6 +3,7 @@
 mod images;
 mod low_rank;
 mod norms;
+mod pooled;
 mod spin;
 mod variation;
 mod wavelet;
@@ -10,8 +11,10 @@ mod wavelet;
 use clarmor::Schedule;
 use clarmor::prelude::*;
 
+pub(crate) use images::{int4, rows_range};
 pub use low_rank::LocallyLowRank;
 pub use norms::{L1, L2};
+pub use pooled::PooledL1;
 pub(super) use spin::CYCLE;
 pub use variation::TotalVariation;
 pub use wavelet::Wavelet;

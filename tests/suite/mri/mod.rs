@@ -12,5 +12,5 @@ mod recon;
 mod sense;
 mod simulate;
 mod sparse;
-mod sparse_scores;
+pub mod sparse_scores;
 mod survey;

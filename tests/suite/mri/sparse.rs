@@ -51,7 +51,7 @@ fn times(values: &[Complex64], factor: f64) -> Vec<Complex64> {
 #[test]
 fn the_image_scales_with_the_data_and_against_the_maps() {
     let mut app = app();
-    for words in TERMS.into_iter().chain(["tv admm", "tv pdhg", "tv=0.1"]) {
+    for words in TERMS.into_iter().chain(["tv admm", "tv pdhg", "tv nesta", "tv=0.1"]) {
         let is_surveyed = words != "tv=0.1";
         let mut image = |factor: f32, gain: f32| {
             let mut scan = scaled(scan(2), factor);
@@ -89,7 +89,7 @@ fn chunks_give_the_very_same_image_within_the_stated_peak() {
     // Slices of other scales stop at other times, and one is empty.
     let scan = with_levels(edited(scan(40), Slice, |slice, value| value * (slice % 7) as f32), 1.0, 0.3);
     for schedule in apps().iter().map(|app| app.limits().schedule) {
-        for words in ["wavelet time-tv", "low-rank admm", "tv pdhg"] {
+        for words in ["wavelet time-tv", "low-rank admm", "tv pdhg", "time-tv nesta"] {
             let (mut roomy, sense) = (app_with(schedule), sense(words));
             let sense = if schedule == Schedule::Gpu { sense.iterations(3) } else { sense };
             let whole = solve(&mut roomy, sense.clone(), &scan);
@@ -128,7 +128,7 @@ fn steps_are_safe_with_maps_of_any_norm_and_sets_that_overlap() {
 
 #[test]
 fn the_loop_builds_allocates_and_transfers_nothing() {
-    for words in ["wavelet time-tv", "tv admm", "low-rank pdhg"] {
+    for words in ["wavelet time-tv", "tv admm", "low-rank pdhg", "tv nesta"] {
         let counts = |iterations| {
             let mut app = app_with(Schedule::Gpu);
             solve(&mut app, sense(words).iterations(iterations), &with_levels(scan(1), 1.0, 0.2));
@@ -142,7 +142,7 @@ fn the_loop_builds_allocates_and_transfers_nothing() {
 #[test]
 fn a_second_launch_forgets_the_first() {
     let mut app = app();
-    for words in ["wavelet time-tv", "tv admm", "low-rank pdhg"] {
+    for words in ["wavelet time-tv", "tv admm", "low-rank pdhg", "tv nesta"] {
         let (mut sense, input) = (sense(words).iterations(11), app.add(with_levels(scan(1), 1.0, 0.2)));
         let [first, second] = [(); 2].map(|()| {
             let image = app.run(&mut sense, input).unwrap();

@@ -20,7 +20,7 @@ use crate::support::operators::apply;
 use crate::support::*;
 
 /// The error of the magnitudes inside the object, after fitting one scale. Map sets are summed in squares.
-fn score(image: &[Complex64], reference: &[Complex64]) -> f64 {
+pub fn score(image: &[Complex64], reference: &[Complex64]) -> f64 {
     let mut sorted: Vec<f64> = reference.iter().map(|value| value.norm()).collect();
     sorted.sort_by(f64::total_cmp);
     let (least, mut sums) = (0.1 * sorted[sorted.len() * 99 / 100], [0.0; 3]);
@@ -44,7 +44,7 @@ fn ring_of_coils(image: &Shape) -> Data {
 }
 
 /// Noisy k-space of `image`, with its maps and mask.
-fn acquire(app: &mut ClApp, image: &Data, mask: &Data, noise: f64) -> Data {
+pub fn acquire(app: &mut ClApp, image: &Data, mask: &Data, noise: f64) -> Data {
     let maps = ring_of_coils(image.shape());
     let blank = Data::zeros(image.shape().with(Coil, 8), ElementType::Complex64).unwrap();
     let with_parts = |kspace: Data| {
@@ -66,7 +66,7 @@ fn acquire(app: &mut ClApp, image: &Data, mask: &Data, noise: f64) -> Data {
 }
 
 /// For each frame, the four central lines and random others, denser near the centre.
-fn random_lines(frames: usize, lines: usize, acceleration: usize) -> Data {
+pub fn random_lines(frames: usize, lines: usize, acceleration: usize) -> Data {
     let (mut random, mut mask) = (Pcg64::seed_from_u64(2), Vec::new());
     let distance = |line: usize| (line as f64 + 0.5 - lines as f64 / 2.0).abs();
     let outer: Vec<usize> = (0..lines).filter(|&line| distance(line) > 2.0).collect();
@@ -161,7 +161,7 @@ fn every_solver_copes_with_radial_sampling() {
             score
         };
         let linear = score_of("l2=0.001");
-        let scores = ["fista", "admm", "pdhg"].map(|solver| score_of(&format!("{term} {solver}")));
+        let scores = ["fista", "admm", "pdhg", "nesta"].map(|solver| score_of(&format!("{term} {solver}")));
         assert!(scores.iter().all(|&score| score < 0.6 * linear), "{term}: {scores:.4?}, and l2 {linear:.4}");
     }
 }

@@ -4,7 +4,9 @@ use clarmor::Axis::{Coil, Component, Slice, X, Y};
 use clarmor::num_complex::Complex64;
 use clarmor::prelude::*;
 use clarmor::processes::mri::CartesianEncoding;
-use clarmor::processes::solve::{Difference, L1, L2, Penalty, Problem, Solver, Stack, TotalVariation};
+use clarmor::processes::solve::{
+    Difference, L1, L2, Penalty, PooledL1, Problem, Prox, Solver, Stack, TotalVariation,
+};
 use nalgebra::{DMatrix, DVector};
 
 use super::oracle::{Term, differences, minimiser};
@@ -118,8 +120,87 @@ fn an_operator_inside_a_penalty_needs_a_splitting_solver() {
 }
 
 #[test]
+fn nesta_reaches_the_objective_of_admm_within_a_hundredth() {
+    let scan = scan([1.0, 2.0]);
+    let (a, y) =
+        (matrix_of(&scan), Dense::of(&scan).times(&Dense::of(scan.part(part::MASK).unwrap())).values);
+    let along = Penalty::new(L1::new(), 20.0).of(Difference::along(X, image()));
+    let (slight, lasso) = (Penalty::new(TotalVariation::spatial(), 0.5), Penalty::new(L1::new(), 8.0));
+    for (penalties, terms) in [
+        (vec![], vec![]),
+        (vec![along], vec![(20.0, vec![differences(&image(), X, false)])]),
+        (vec![slight, lasso], vec![(0.5, gradient_matrices()), (8.0, vec![identity()])]),
+    ] {
+        let objective = |x: Vec<Complex64>| {
+            let x = DVector::from_vec(x);
+            let size = |(weight, matrices): &Term| {
+                let squares: DVector<f64> = matrices.iter().map(|k| (k * &x).map(|it| it.norm_sqr())).sum();
+                weight * squares.map(f64::sqrt).sum()
+            };
+            (&a * &x - DVector::from_column_slice(&y)).norm_squared() / 2.0
+                + terms.iter().map(size).sum::<f64>()
+        };
+        let pose = |problem| penalties.iter().cloned().fold(problem, Problem::penalty);
+        let admm = objective(solve(&mut app(), |it| pose(it).solver(Solver::Admm).iterations(300)).unwrap());
+        for mut app in apps() {
+            let nesta = objective(solve(&mut app, |it| pose(it).solver(Solver::Nesta)).unwrap());
+            assert!((nesta / admm - 1.0).abs() < 0.01, "{nesta} against {admm}");
+        }
+    }
+    assert_refused(solve(&mut app(), |it| it.solver(Solver::Nesta).stages(0)), &["stages"]);
+    assert_refused(solve(&mut app(), |it| it.solver(Solver::Nesta).smoothing(-1.0)), &["smoothing", "-1"]);
+}
+
+#[test]
+fn every_solver_goes_on_from_a_guess() {
+    let mut app = app();
+    let (lasso, along) = (Penalty::new(L1::new(), 0.5), Difference::along(X, image()));
+    let cases = [Solver::Fista, Solver::Admm, Solver::Pdhg, Solver::Nesta]
+        .map(|solver| (solver, Some(lasso.clone())));
+    for (solver, penalty) in
+        cases.into_iter().chain([(Solver::Cg, None), (Solver::Admm, Some(lasso.of(along)))])
+    {
+        let pose =
+            |problem: Problem| penalty.iter().cloned().fold(problem.l2(0.1).solver(solver), Problem::penalty);
+        let solution = solve(&mut app, |it| pose(it).iterations(400)).unwrap();
+        let guess =
+            app.add(Dense { shape: image(), values: solution.clone() }.map(|value| 1.01 * value).data());
+        let [near, far] =
+            [2, 400].map(|steps| solve(&mut app, |it| pose(it).starting_from(guess).iterations(steps)));
+        assert_close(&near.unwrap(), &solution, 0.02);
+        assert_close(&far.unwrap(), &solution, 1e-3);
+    }
+}
+
+#[test]
+fn pooled_shrinkage_weighs_each_element_with_its_neighbours() {
+    let layout = shape([(Axis::Time, 3), (Axis::Echo, 2), (Axis::Z, 2), (Y, 4), (X, 21)]);
+    let values = random(&layout, 1);
+    let mut pooled = Vec::from_iter(wide(&values).iter().map(Complex64::norm_sqr));
+    for axis in [X, Y, Axis::Z, Axis::Time] {
+        let (size, stride) = (layout.size(axis), layout.stride(axis));
+        let window = |i: usize| {
+            let before = if (i / stride).is_multiple_of(size) { i } else { i - stride };
+            let after = if i / stride % size + 1 == size { i } else { i + stride };
+            (pooled[before] + 2.0 * pooled[i] + pooled[after]) / 4.0
+        };
+        pooled = (0..pooled.len()).map(window).collect();
+    }
+    let shrunk =
+        wide(&values).into_iter().zip(pooled).map(|(v, square)| v * (1.0 - 0.75 / square.sqrt()).max(0.0));
+    let expected = Vec::from_iter(shrunk);
+    for mut app in apps() {
+        let threshold = app.add(Data::from_slice(Shape::default(), &[0.75f32]).unwrap());
+        let prox = PooledL1::along(Axis::Time);
+        let found =
+            operators::apply(&mut app, &values, layout.clone(), |cx, v, z| prox.bind(cx, v, z, threshold));
+        assert_close(&wide(&found), &expected, 1e-5);
+    }
+}
+
+#[test]
 fn solvers_are_named_as_they_are_parsed() {
-    for name in ["auto", "cg", "fista", "admm", "pdhg"] {
+    for name in ["auto", "cg", "fista", "admm", "pdhg", "nesta"] {
         assert_eq!(name.to_uppercase().parse::<Solver>().unwrap().to_string(), name);
     }
     assert_refused("newton".parse::<Solver>(), &["newton", "fista"]);
