@@ -51,6 +51,7 @@ const EXTENSIONS: &[(&str, Format)] = &[
     (".tiff", Format::Picture(ImageFormat::Tiff)),
     (".jpg", Format::Picture(ImageFormat::Jpeg)),
     (".jpeg", Format::Picture(ImageFormat::Jpeg)),
+    (".gif", Format::Picture(ImageFormat::Gif)),
 ];
 
 impl Format {

@@ -1,5 +1,6 @@
-//! PNG, TIFF and JPEG. `x` runs to the right and `y` down; colour is the `component` axis.
+//! PNG, TIFF, JPEG and GIF. `x` runs to the right and `y` down; colour is the `component` axis.
 
+mod gif;
 mod montage;
 mod read;
 mod view;

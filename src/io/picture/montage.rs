@@ -2,7 +2,7 @@
 
 use std::f32::consts::PI;
 
-use super::view;
+use super::{gif, view};
 use crate::io::ComplexPart;
 use crate::io::recast::Recast;
 use crate::{Axis, Data, ElementType, Result, Shape};
@@ -16,18 +16,32 @@ const WINDOW_SAMPLES: usize = 1 << 20;
 
 /// 8-bit pixels of shape (y, x, component).
 pub(super) fn montage(data: &Data, part: Option<ComplexPart>) -> Result<Data> {
+    let picture = tiled(data, part, false)?;
+    let layout = picture.shape().without(Axis::Time);
+    picture.reshaped(layout)
+}
+
+/// 8-bit pixels of shape (time, y, x, component): a montage of each frame, all under one window.
+pub(super) fn film(data: &Data, part: Option<ComplexPart>) -> Result<Data> {
+    tiled(data, part, true)
+}
+
+fn tiled(data: &Data, part: Option<ComplexPart>, plays: bool) -> Result<Data> {
     let [right, down] = view::directions(data);
     let shape = data.shape();
     let channels = if shape.size(Axis::Component) == 3 && part.is_none() { 3 } else { 1 };
     let is_in_tile =
         |axis| axis == right.axis || axis == down.axis || (channels > 1 && axis == Axis::Component);
     let planes = shape.filter(|axis| !is_in_tile(axis)).standard();
+    let playing = gif::playing_axis(&planes).filter(|_| plays);
+    let (frames, frame_stride) = playing.map_or((1, 0), |axis| (shape.size(axis), shape.stride(axis)));
+    let planes = planes.filter(|axis| Some(axis) != playing);
     let is_bytes = data.element() == ElementType::U8;
     let data = Recast::Borrowed(data).converted::<f32>()?;
     let values = data.values::<f32>()?;
     let (black, white) = match part {
         Some(ComplexPart::Phase) => (-PI, PI),
-        _ if is_bytes && channels > 1 => (0.0, 255.0),
+        _ if is_bytes && (channels > 1 || plays) => (0.0, 255.0),
         _ => window(values),
     };
 
@@ -39,19 +53,20 @@ pub(super) fn montage(data: &Data, part: Option<ComplexPart>) -> Result<Data> {
     let rows = tiles.div_ceil((square.ceil() as usize).clamp(1, tiles));
     let columns = tiles.div_ceil(rows);
     let (height, width) = (rows * down.pixels, columns * right.pixels);
-    let layout = Shape::new([(Axis::Y, height), (Axis::X, width), (Axis::Component, channels)])?;
+    let layout =
+        Shape::new([(Axis::Time, frames), (Axis::Y, height), (Axis::X, width), (Axis::Component, channels)])?;
     let mut picture = Data::zeros(layout, ElementType::U8)?;
     let pixels = picture.values_mut::<u8>()?;
 
     let (across, along) = (right.taps(), down.taps());
     let [x_stride, y_stride, channel_stride] =
         [right.axis, down.axis, Axis::Component].map(|axis| shape.stride(axis));
-    for tile in 0..tiles {
+    for (frame, tile) in (0..frames).flat_map(|frame| (0..tiles).map(move |tile| (frame, tile))) {
         let plane = tile * planes.count() / tiles;
         let offset =
             |&(axis, size): &(Axis, usize)| plane / planes.stride(axis).max(1) % size * shape.stride(axis);
-        let start: usize = planes.dims().iter().map(offset).sum();
-        let corner = tile / columns * down.pixels * width + tile % columns * right.pixels;
+        let start = frame * frame_stride + planes.dims().iter().map(offset).sum::<usize>();
+        let corner = (frame * height + tile / columns * down.pixels) * width + tile % columns * right.pixels;
         for (row, &(y0, y1, lower)) in along.iter().enumerate() {
             let line = pixels[(corner + row * width) * channels..].chunks_mut(channels);
             for (pixel, &(x0, x1, further)) in line.zip(&across) {

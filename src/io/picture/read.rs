@@ -7,12 +7,13 @@ use std::path::Path;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 use tiff::decoder::{Decoder, DecodingResult};
 
+use super::gif;
 use crate::io::bare::{BareArray, Listing};
 use crate::io::guard::guarded;
 use crate::io::source::{Source, element_count};
 use crate::{Axis, Data, ElementType, Error, Result, Shape};
 
-/// Values with their sizes along z, y, x and component.
+/// Values with their sizes along z or time, y, x and component.
 struct Pixels {
     bytes: Vec<u8>,
     element: ElementType,
@@ -28,6 +29,9 @@ pub(in crate::io) fn read(path: &Path, named: ImageFormat) -> Result<BareArray> 
         let pixels = match format {
             ImageFormat::Jpeg if !reaches_end_of_jpeg(&file) => Err("it ends too early".into()),
             ImageFormat::Tiff => grey_pages(&file).transpose().unwrap_or_else(|| one_picture(&file, format)),
+            ImageFormat::Gif => gif::decode(&file)
+                .map(|(bytes, sizes)| Pixels { bytes, element: ElementType::U8, sizes })
+                .map_err(text),
             _ => one_picture(&file, format),
         };
         pixels.map_err(|cause| Error::format(path, format!("cannot be read as a picture: {cause}")))
@@ -38,7 +42,8 @@ pub(in crate::io) fn read(path: &Path, named: ImageFormat) -> Result<BareArray> 
         return Err(Error::format(path, "cannot be read as a picture: its pixels are not whole bytes"));
     }
     values.bytes_mut().copy_from_slice(&pixels.bytes);
-    let dims = [Axis::Z, Axis::Y, Axis::X, Axis::Component].into_iter().zip(pixels.sizes);
+    let pages = if format == ImageFormat::Gif { Axis::Time } else { Axis::Z };
+    let dims = [pages, Axis::Y, Axis::X, Axis::Component].into_iter().zip(pixels.sizes);
     let (axes, sizes) = dims.filter(|&(axis, size)| size > 1 || axis <= Axis::Y).unzip();
     Ok(BareArray::new(values, sizes, Listing::NumPy).named(axes))
 }

@@ -6,7 +6,8 @@ use std::path::Path;
 use image::codecs::jpeg::JpegEncoder;
 use image::{ColorType, DynamicImage, ImageBuffer, ImageError, ImageFormat};
 
-use super::montage::montage;
+use super::gif;
+use super::montage::{film, montage};
 use crate::io::ComplexPart;
 use crate::io::recast::Recast;
 use crate::io::staging::Staging;
@@ -27,6 +28,9 @@ pub(in crate::io) fn write(
         _ => Some(ComplexPart::Magnitude),
     };
     let data = Recast::part(data, shown)?;
+    if format == ImageFormat::Gif {
+        return write_film(&film(&data, shown)?, data.meta().frame_time, path, staging);
+    }
     let pixels = match pixel_layout(&data) {
         Some(layout) => Recast::new(&data, &layout)?,
         None => montage(&data, shown)?.into(),
@@ -51,10 +55,20 @@ pub(in crate::io) fn write(
             }
             _ => picture.write_to(file, format),
         };
-        written.map_err(
-            |error| if let ImageError::IoError(cause) = error { cause } else { io::Error::other(error) },
-        )
+        written.map_err(io_error)
     })
+}
+
+fn write_film(pixels: &Data, frame_time: Option<f64>, path: &Path, staging: &mut Staging) -> Result<()> {
+    let (layout, values) = (pixels.shape(), pixels.values()?);
+    if layout.size(Axis::X).max(layout.size(Axis::Y)) > u16::MAX.into() {
+        return Err(Error::shape(format!("{} cannot hold a picture of {layout}", path.display())));
+    }
+    staging.write(path, |file| gif::encode(file, values, layout, frame_time).map_err(io_error))
+}
+
+fn io_error(error: ImageError) -> io::Error {
+    if let ImageError::IoError(cause) = error { cause } else { io::Error::other(error) }
 }
 
 /// The layout of the file, if `data` is a picture already.

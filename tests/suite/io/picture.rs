@@ -86,3 +86,30 @@ fn an_oriented_image_is_shown_as_radiologists_view_it() {
         assert_eq!(grey(&data).1, expected, "{steps:?}");
     }
 }
+
+#[test]
+fn a_gif_plays_the_frames_under_one_window_with_the_slices_side_by_side() {
+    let mut cine = image([(Slice, 2), (Time, 3), (Y, 2), (X, 1)], &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 255]);
+    let film = round_trip(&cine, "a.gif");
+    assert_eq!(film.desc().to_string(), "uint8 (time 3, y 2, x 2)");
+    assert_eq!(film.values::<u8>().unwrap(), [1, 7, 2, 8, 3, 9, 4, 10, 5, 11, 6, 255]);
+    assert_eq!(wide(&round_trip(&film, "b.gif")), wide(&film));
+
+    let folder = tempdir().unwrap();
+    for (seconds, milliseconds) in [(None, 50), (Some(0.038), 40), (Some(1e-3), 20), (Some(f64::NAN), 50)] {
+        cine.meta_mut().frame_time = seconds;
+        let file = std::io::Cursor::new(std::fs::read(saved(&cine, &folder, "a.gif")).unwrap());
+        let mut frames =
+            image::AnimationDecoder::into_frames(image::codecs::gif::GifDecoder::new(file).unwrap());
+        assert_eq!(frames.next().unwrap().unwrap().delay().numer_denom_ms(), (milliseconds, 1));
+    }
+}
+
+#[test]
+fn a_gif_of_a_volume_plays_its_planes_and_one_of_a_picture_stands_still() {
+    let volume = image([(Z, 2), (Y, 2), (X, 2)], &[1, 2, 3, 4, 5, 6, 7, 255]);
+    assert_eq!(round_trip(&volume, "a.gif").desc().to_string(), "uint8 (time 2, y 2, x 2)");
+    let colours =
+        Data::from_slice(shape([(Component, 3), (Y, 2), (X, 2)]), &Vec::from_iter(0..12u8)).unwrap();
+    assert_eq!(wide(&round_trip(&colours, "a.gif")), wide(&colours));
+}
