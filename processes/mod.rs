@@ -3,6 +3,7 @@
 pub mod array;
 pub mod fourier;
 pub mod imaging;
+pub mod motion;
 pub mod mri;
 mod routine;
 pub mod solve;
@@ -18,6 +19,7 @@ pub fn registry() -> Registry {
         fourier::register,
         array::register,
         imaging::register,
+        motion::register,
         mri::register,
     ];
     folders.iter().fold(Registry::new(), |registry, register| register(registry))
