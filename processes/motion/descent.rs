@@ -65,7 +65,8 @@ impl Descent<'_> {
         let source = Source::new("descent.cl", include_str!("../../kernels/motion/descent.cl"));
         let program = build(cx, source, grid.dims)?;
         let series = [int4(knots), int(frames.count()), int(frames.is_cyclic().into())];
-        let sizes = [self.form.weights(scale), self.aspect.map(|size| size * size), grid.spacing];
+        let sizes =
+            [self.form.weights(scale, frames.count()), self.aspect.map(|size| size * size), grid.spacing];
         let sizes = sizes.map(|[x, y, z]| Arg::value([x, y, z, 0.0].map(|value| value as f32)));
         let args =
             [&[Arg::read(ahead), Arg::read(forces)][..], &series, &sizes, &[Arg::write(proposals)]].concat();

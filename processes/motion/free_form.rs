@@ -9,6 +9,7 @@ use super::grid::Grid;
 /// Knots that are closer, in voxels, would outnumber what the images can tell.
 const LEAST_SPACING: f64 = 2.0;
 pub(super) const MOST_LEVELS: usize = 8;
+const USUAL_FRAMES: f64 = 30.0;
 
 /// How cubic B-spline fields are fitted: how fine, how smooth, and with how much work.
 ///
@@ -29,7 +30,7 @@ pub struct FreeForm {
 
 impl Default for FreeForm {
     fn default() -> Self {
-        Self { spacing: 5.0, levels: 3, iterations: 30, stretching: 2e-3, bending: 0.05, acceleration: 1e-4 }
+        Self { spacing: 5.0, levels: 3, iterations: 30, stretching: 5e-4, bending: 0.05, acceleration: 1e-5 }
     }
 }
 
@@ -59,7 +60,8 @@ impl FreeForm {
         Self { bending: weight, ..self }
     }
 
-    /// Sets the weight of their second differences in time. A pair of volumes has none.
+    /// Sets the weight of their second differences in time. Fewer than 30 frames sample a cycle more coarsely,
+    /// so for them it falls with the fourth power of their number. A pair of images has none.
     pub fn acceleration(self, weight: f64) -> Self {
         Self { acceleration: weight, ..self }
     }
@@ -92,9 +94,10 @@ impl FreeForm {
     }
 
     /// The three weights on differences between the coefficients of a level.
-    pub(super) fn weights(&self, scale: Scale) -> [f64; 3] {
+    pub(super) fn weights(&self, scale: Scale, frames: usize) -> [f64; 3] {
+        let pace = (frames as f64 / USUAL_FRAMES).min(1.0);
         let area = (self.spacing * scale.factor()).powi(2);
-        [self.stretching / area, self.bending / (area * area), self.acceleration]
+        [self.stretching / area, self.bending / (area * area), self.acceleration * pace.powi(4)]
     }
 }
 

@@ -6,6 +6,7 @@ mod fourier;
 mod framework;
 mod imaging;
 mod io;
+mod motion;
 mod mri;
 mod pipeline;
 mod registry;

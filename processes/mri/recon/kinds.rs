@@ -39,11 +39,13 @@ fn solving(signature: Signature) -> Signature {
             "reg",
             "Regularisers as NAME[=WEIGHT], joined by +: l2, wavelet, haar, tv, time-tv, low-rank",
         )
-        .choice("solver", ["auto", "cg", "fista", "admm", "pdhg"], "The iterative method")
+        .choice("solver", ["auto", "cg", "fista", "admm", "pdhg", "nesta"], "The iterative method")
         .optional::<usize>(
             "iterations",
             "Takes exactly this many iterations, instead of stopping at convergence",
         )
+        .parameter("motion", false, "Whether to compensate the motion between frames")
+        .optional::<usize>("motion-rounds", "Compensates motion in this many rounds instead of 3")
 }
 
 fn solver(settings: &Settings) -> Result<Recon> {
@@ -53,5 +55,9 @@ fn solver(settings: &Settings) -> Result<Recon> {
     for term in terms.split('+').filter(|term| !term.is_empty()) {
         recon = recon.regularise(term.parse()?);
     }
+    if settings.get("motion")? {
+        recon = recon.motion();
+    }
+    recon = settings.optional("motion-rounds")?.into_iter().fold(recon, Recon::motion_rounds);
     Ok(settings.optional("iterations")?.into_iter().fold(recon, Recon::iterations))
 }

@@ -30,6 +30,9 @@ use super::{COMPRESSION, CompressCoils, Regulariser, Sense, WHITENER};
 use crate::processes::solve::Solver;
 use choice::Situation;
 
+/// Each round of motion compensation gains about half as much as the one before.
+const MOTION_ROUNDS: usize = 3;
+
 /// Reconstructs a scan, choosing from the data whatever is not set, and logs its choices.
 ///
 /// The input is complex k-space in the standard layout, as [`ScanFiles`] reads it, with any of the
@@ -52,6 +55,7 @@ pub struct Recon {
     regularisers: Vec<Regulariser>,
     solver: Solver,
     iterations: Option<usize>,
+    motion_rounds: Option<usize>,
     map_sets: Option<usize>,
     keeps_maps: bool,
     coils: Option<usize>,
@@ -68,6 +72,7 @@ impl Recon {
 
     /// Adds a regulariser, in place of the one that would be chosen.
     pub fn regularise(mut self, regulariser: Regulariser) -> Self {
+        self.regularisers.retain(|earlier| earlier.name() != regulariser.name());
         self.regularisers.push(regulariser);
         self
     }
@@ -80,6 +85,23 @@ impl Recon {
     /// Takes exactly this many steps, instead of stopping at convergence.
     pub fn iterations(self, count: usize) -> Self {
         Self { iterations: Some(count), ..self }
+    }
+
+    /// Compensates the motion between frames, with `time-tv` among the regularisers; see [`Sense::motion`].
+    pub fn motion(self) -> Self {
+        let rounds = self.motion_rounds.unwrap_or(MOTION_ROUNDS);
+        self.motion_rounds(rounds)
+    }
+
+    /// Compensates motion in this many rounds, instead of three.
+    pub fn motion_rounds(mut self, rounds: usize) -> Self {
+        self.motion_rounds = Some(rounds);
+        let term = Regulariser::time_tv();
+        if self.regularisers.iter().any(|given| given.name() == term.name()) {
+            self
+        } else {
+            self.regularise(term)
+        }
     }
 
     /// Sets the number of map sets to estimate. By default it is two where the object folds over, else one.
@@ -166,7 +188,7 @@ impl Recon {
     fn solve(&self) -> Sense {
         let sense =
             self.regularisers.iter().cloned().fold(Sense::default().solver(self.solver), Sense::regularise);
-        self.iterations.into_iter().fold(sense, Sense::iterations)
+        self.iterations.into_iter().fold(sense.motion(self.motion_rounds.unwrap_or(0)), Sense::iterations)
     }
 
     /// The solve with this recipe's settings, for k-space that has its maps and levels.
@@ -247,6 +269,12 @@ impl Process for Recon {
         }
         let has_maps = scan.require::<Complex32>()?.part(part::MAPS).is_some();
         let conflict = match self.method {
+            Method::Rss | Method::Grappa if self.motion_rounds.is_some() => {
+                "the methods rss and grappa do not compensate motion; use auto or sense"
+            }
+            _ if self.motion_rounds == Some(0) => {
+                "the number of rounds of motion compensation must be at least 1"
+            }
             Method::Rss | Method::Grappa if self.asks_for_a_solve() => {
                 "the methods rss and grappa do not iterate, so they take no regulariser, solver or iterations"
             }

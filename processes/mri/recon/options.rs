@@ -2,9 +2,9 @@
 
 use clarmor::part;
 
-use super::ScanFiles;
 use super::option::Effect::{Input, Output, Reading, Recipe, Writing};
 use super::option::{ReconOption, list, parsed};
+use super::{Recon, ScanFiles};
 
 const NON_CARTESIAN: &str = "Non-Cartesian scans";
 
@@ -38,7 +38,7 @@ pub(super) const OPTIONS: &[ReconOption] = &[
     .repeatable(),
     ReconOption::valued(
         "solver",
-        "auto|cg|fista|admm|pdhg",
+        "auto|cg|fista|admm|pdhg|nesta",
         "The iterative method",
         Recipe(|recon, text| Ok(recon.solver(parsed(text)?))),
     )
@@ -54,6 +54,17 @@ pub(super) const OPTIONS: &[ReconOption] = &[
         "FILE",
         "A noise scan to use instead of the input's own: a raw file, or an array of coils and samples",
         Input(ScanFiles::noise),
+    ),
+    ReconOption::switch(
+        "motion",
+        "Compensates the motion in a cine: time-tv, then rounds of registration and a solve along the motion",
+        Recon::motion,
+    ),
+    ReconOption::valued(
+        "motion-rounds",
+        "N",
+        "Compensates motion in N rounds instead of 3",
+        Recipe(|recon, text| Ok(recon.motion_rounds(parsed(text)?))),
     ),
     ReconOption::valued("maps", "FILE", "Coil maps to use instead of estimated ones", Input(ScanFiles::maps)),
     ReconOption::valued(

@@ -11,8 +11,11 @@ use crate::processes::mri::{NonCartesianEncoding, TABLE_BYTES};
 const COMPLEX: usize = size_of::<Complex32>();
 
 impl Sense {
-    fn need(&self, kspace: &Desc) -> Footprint {
+    pub(super) fn need(&self, kspace: &Desc) -> Footprint {
         let image = image_shape(kspace).unwrap_or_default();
+        if let Ok(Some(axis)) = self.moving_axis(&image) {
+            return self.need_of_rounds(kspace, image, axis);
+        }
         // The encoding's arrays between passes, and the two vectors of a power iteration where it takes one.
         let (encoding, probes) = match is_cartesian(kspace) {
             // With one coil and one set of maps, the passes work in their output.

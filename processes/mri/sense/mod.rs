@@ -2,6 +2,7 @@
 
 mod gain;
 mod memory;
+mod motion;
 mod regulariser;
 mod streamed;
 mod weights;
@@ -30,6 +31,7 @@ pub struct Sense {
     regularisers: Vec<Regulariser>,
     solver: Solver,
     iterations: Option<usize>,
+    rounds: usize,
 }
 
 impl Sense {
@@ -55,6 +57,15 @@ impl Sense {
         Self { iterations: Some(count), ..self }
     }
 
+    /// Compensates the motion between frames, in this many rounds after a first solve with `time-tv`, which it adds
+    /// if need be. Each round registers the frames and takes the differences between them along their motion.
+    ///
+    /// The solver is that of the rounds, where `auto` is NESTA. A number of iterations holds for each solve.
+    pub fn motion(self, rounds: usize) -> Self {
+        let lacks_term = rounds > 0 && !self.sparse().any(|term| term.kind == regulariser::Kind::TimeTv);
+        Self { rounds, ..if lacks_term { self.regularise(Regulariser::time_tv()) } else { self } }
+    }
+
     /// The terms other than `l2` with the weights that a slice of this signal and noise level gets. Given
     /// in place of the defaults, they yield the same image.
     pub fn weights(&self, signal: f64, noise: f64) -> Vec<Regulariser> {
@@ -72,7 +83,7 @@ impl Sense {
 
     /// Whether any term looks at more than one voxel of an image.
     pub(super) fn couples_space(&self) -> bool {
-        self.sparse().any(|term| term.kind != regulariser::Kind::TimeTv)
+        self.rounds > 0 || self.sparse().any(|term| term.kind != regulariser::Kind::TimeTv)
     }
 
     fn l2_weight(&self, cx: &Context, kspace: DataHandle) -> Weight {
@@ -113,13 +124,15 @@ impl Process for Sense {
     fn describe(&self, inputs: &[Desc]) -> Result<Outputs> {
         let [kspace] = expect_inputs(inputs)?;
         let image = image_shape(kspace)?;
+        let output = Desc::new(image.clone(), ElementType::Complex64).with_meta(kspace.meta().clone());
+        self.check_motion(&output)?;
         self.solver.resolve(self.sparse().count(), false)?;
         for term in &self.regularisers {
             term.check()?;
             term.coupled_axis(&image)?;
             weights::check(term, kspace)?;
         }
-        Ok(Desc::new(image, ElementType::Complex64).with_meta(kspace.meta().clone()).into())
+        Ok(output.into())
     }
 
     fn init(&self, cx: &mut Context, ports: &Ports) -> Result<Routine> {
@@ -133,9 +146,11 @@ impl Process for Sense {
             None if is_cartesian => (Problem::new(CartesianEncoding::of(cx, kspace)?), Routine::new()),
             None => (Problem::new(NonCartesianEncoding::of(cx, kspace)?), Routine::new()),
         };
+        let mut penalties = Vec::new();
         for term in self.sparse() {
             let (penalty, fill) = weights::bind(cx, term, terms, kspace, &image)?;
-            (problem, routine) = (penalty.into_iter().fold(problem, Problem::penalty), routine.then(fill));
+            penalties.extend(penalty);
+            routine = routine.then(fill);
         }
         if is_cartesian
             && self.solver.resolve(terms, false)? != Solver::Cg
@@ -146,7 +161,12 @@ impl Process for Sense {
         let problem =
             problem.independent_along(independent).l2(self.l2_weight(cx, kspace)).solver(self.solver);
         let problem = self.iterations.into_iter().fold(problem, Problem::iterations);
-        Ok(routine.then(problem.bind(cx, kspace, ports.output(0))?))
+        Ok(routine.then(match self.moving_axis(&image)? {
+            Some(axis) => self.bind_rounds(cx, ports, axis, problem, penalties)?,
+            None => {
+                penalties.into_iter().fold(problem, Problem::penalty).bind(cx, kspace, ports.output(0))?
+            }
+        }))
     }
 
     fn launch(&self, cx: &mut Context, solve: &mut Routine) -> Result<()> {

@@ -167,7 +167,9 @@ fn every_solver_goes_on_from_a_guess() {
             app.add(Dense { shape: image(), values: solution.clone() }.map(|value| 1.01 * value).data());
         let [near, far] =
             [2, 400].map(|steps| solve(&mut app, |it| pose(it).starting_from(guess).iterations(steps)));
-        assert_close(&near.unwrap(), &solution, 0.02);
+        let cold = solve(&mut app, |it| pose(it).iterations(2)).unwrap();
+        let errors = [near.unwrap(), cold].map(|x| relative_error(&x, &solution));
+        assert!(errors[0] < 0.2 * errors[1], "{solver} is off by {errors:?}");
         assert_close(&far.unwrap(), &solution, 1e-3);
     }
 }
