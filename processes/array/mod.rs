@@ -29,6 +29,7 @@ mod registry;
 mod resize;
 mod scalar;
 mod scaling;
+mod select;
 pub(super) mod types;
 mod unary;
 
@@ -44,4 +45,5 @@ pub(super) use registry::register;
 pub use resize::{Crop, Pad};
 pub use scalar::Scalar;
 pub use scaling::{Power, ScalarMultiply};
+pub use select::SelectPart;
 pub use unary::{Conjugate, ImaginaryPart, Magnitude, Negate, Phase, RealPart, SquaredMagnitude};

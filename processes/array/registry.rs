@@ -23,6 +23,9 @@ fn of_one_element() -> Vec<Entry> {
         plain("real", "Takes the real part", RealPart),
         plain("imaginary", "Takes the imaginary part", ImaginaryPart),
         plain("conjugate", "Takes the complex conjugate", Conjugate),
+        Signature::new("part", "Takes a part that travels with the input")
+            .required::<String>("name", "The part, such as maps or mask")
+            .creates(|settings| Ok(SelectPart::new(settings.get::<String>("name")?))),
         Signature::new("fill", "Gives every element one value")
             .parameter("value", Complex64::ZERO, "The value")
             .creates(|settings| Ok(Fill::new(scalar(settings.get("value")?)))),

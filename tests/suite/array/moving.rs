@@ -87,3 +87,12 @@ fn a_window_that_does_not_fit_is_refused() {
     assert_refused(described(Crop::to([(X, 2)]).starting_at([(X, 3)]), &[&input]), &["index 3", "2 at most"]);
     assert_refused(described(Permute::axes([X, Y], [Y, Y]), &[&input]), &["(y, y)", "(x, y)"]);
 }
+
+#[test]
+fn a_part_can_be_selected() {
+    let (mut app, maps) = (apps().into_iter().next().unwrap(), numbered(shape([(X, 3)])));
+    let group = numbered(shape([(X, 5)])).with_part("maps", maps);
+    assert_eq!(run(&mut app, SelectPart::new("maps"), &[&group]).values::<f32>().unwrap(), [1.0, 2.0, 3.0]);
+    let error = SelectPart::new("mask").describe(&[group.desc().clone()]).unwrap_err();
+    assert!(error.to_string().ends_with("has no part `mask`; it has maps"), "{error}");
+}
