@@ -10,20 +10,14 @@
 typedef float floatv;
 #elif VECTOR_WIDTH == 4
 typedef float4 floatv;
-#define LOAD_VECTOR vload4
-#define STORE_VECTOR vstore4
 #define LOW(X) X(0), X(1)
 #define HIGH(X) X(2), X(3)
 #elif VECTOR_WIDTH == 8
 typedef float8 floatv;
-#define LOAD_VECTOR vload8
-#define STORE_VECTOR vstore8
 #define LOW(X) X(0), X(1), X(2), X(3)
 #define HIGH(X) X(4), X(5), X(6), X(7)
 #else
 typedef float16 floatv;
-#define LOAD_VECTOR vload16
-#define STORE_VECTOR vstore16
 #define LOW(X) X(0), X(1), X(2), X(3), X(4), X(5), X(6), X(7)
 #define HIGH(X) X(8), X(9), X(a), X(b), X(c), X(d), X(e), X(f)
 #endif
@@ -55,6 +49,21 @@ INLINE Lanes read_float(global const float* at, long across, int count) { return
 INLINE void write_float2(global float2* at, long across, int count, Lanes v) { *at = (float2)(v.re, v.im); }
 
 #else
+
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+// PoCL's `vload` is a row of scalar loads, which the optimiser does not always join again.
+typedef floatv __attribute__((aligned(4))) Unaligned;
+#define LOAD_VECTOR(index, at) ((global const Unaligned*)(at))[index]
+#define STORE_VECTOR(vector, index, at) ((global Unaligned*)(at))[index] = (vector)
+// Into the second-level cache. The address need not be valid.
+#define PREFETCH(at) __builtin_prefetch((const void*)(size_t)(at), 0, 2)
+#else
+#define SIZED(name, width) name##width
+#define WIDE(name, width) SIZED(name, width)
+#define LOAD_VECTOR WIDE(vload, VECTOR_WIDTH)
+#define STORE_VECTOR WIDE(vstore, VECTOR_WIDTH)
+#define PREFETCH(at) (void)0
+#endif
 
 // Lanes that do not exist repeat the last one that does.
 #define GATHER(lane) at[min(0x##lane, count - 1) * across]
