@@ -59,16 +59,19 @@ INLINE int centred(int j, int start, int step, int size) {
 // Core butterfly b gives the frequencies b + k·CORE_STEP.
 #define CORE_STEP (LENGTH / CORE_RADIX)
 
-#if FILTERED
 #define FILTER() \
     EACH_POINT(CORE_RADIX) { \
         const int n = centred(b, k * CORE_STEP, CORE_STEP, LENGTH); \
         const Lanes weight = filter_READ(lines.filter + (long)n * filter_ALONG, filter_ACROSS, lines.count); \
         v[k] = swapped(FILTER_PRODUCT(v[k], weight), true); \
-    } \
-    DFT(CORE_RADIX)(v);
+    }
+#if !FILTERED
+#define CORE() DFT(CORE_RADIX)(v);
+#elif CORE_RADIX > 24
+// One copy of so long a butterfly is all that the instruction cache holds.
+#define CORE() ROLLED for (int way = 0; way < 2; way++) { DFT(CORE_RADIX)(v); if (way == 0) { FILTER() } }
 #else
-#define FILTER()
+#define CORE() DFT(CORE_RADIX)(v); FILTER() DFT(CORE_RADIX)(v);
 #endif
 
 #define TRANSFORM() \
@@ -77,8 +80,7 @@ INLINE int centred(int j, int start, int step, int size) {
         const int base = CORE_BLOCK((uint)b) * CORE_RADIX; \
         Lanes v[CORE_RADIX]; \
         EACH_POINT(CORE_RADIX) v[k] = CORE_STEP == 1 ? SOURCE(b, k, 1) : CELL(base, k, 1); \
-        DFT(CORE_RADIX)(v); \
-        FILTER() \
+        CORE() \
         EACH_POINT(CORE_RADIX) { \
             if (!FILTERED || CORE_STEP == 1) SINK(b, k, CORE_STEP, CELL(base, k, 1), v[k]); \
             else CELL(base, k, 1) = v[k]; \

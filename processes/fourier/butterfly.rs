@@ -2,8 +2,9 @@
 
 use std::f64::consts::TAU;
 use std::fmt::Write;
+use std::sync::OnceLock;
 
-use super::radices::prime_factors;
+use super::radices::{LARGEST_PRIME, prime_factors};
 
 /// The expressions of a complex value's two parts.
 #[derive(Clone)]
@@ -13,7 +14,12 @@ struct Point {
 }
 
 /// `INLINE void dftN(Lanes* v)`, which transforms `v[0..N]` in place.
-pub(super) fn butterfly(radix: usize) -> String {
+pub(super) fn butterfly(radix: usize) -> &'static str {
+    static KNOWN: [OnceLock<String>; LARGEST_PRIME + 1] = [const { OnceLock::new() }; _];
+    KNOWN[radix].get_or_init(|| generate(radix))
+}
+
+fn generate(radix: usize) -> String {
     let mut code = Code::default();
     let points: Vec<Point> =
         (0..radix).map(|k| code.point(format!("v[{k}].re"), format!("v[{k}].im"))).collect();

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use clarmor::num_complex::{Complex32, Complex64};
 
 /// A butterfly's code grows with the square of a prime, so larger ones go through a convolution instead.
-const LARGEST_PRIME: usize = 31;
+pub(super) const LARGEST_PRIME: usize = 31;
 
 /// In ascending order, with repeats.
 pub(super) fn prime_factors(mut n: usize) -> Vec<usize> {

@@ -8,6 +8,9 @@ use super::radices::radices;
 /// A CPU work item's workspace beyond this leaves the stack.
 const STACK_BYTES: usize = 384 << 10;
 
+/// On a GPU, only a prime makes a larger butterfly than this.
+const LARGEST_RADIX: usize = 24;
+
 /// What the layout of a pass depends on.
 pub(super) struct Needs {
     pub(super) length: usize,
@@ -68,7 +71,7 @@ impl Tiling {
     }
 
     fn for_gpu(needs: &Needs, limits: &Limits) -> Self {
-        let mut radices = radices(needs.length, 24);
+        let mut radices = radices(needs.length, LARGEST_RADIX);
         // A filter's core does two transforms. With the smaller radix there, no item sits it out.
         if needs.factors > 0 && radices.len() == 2 && radices[1] <= 20 && radices[1].is_multiple_of(2) {
             radices.reverse();
@@ -81,8 +84,11 @@ impl Tiling {
 
         // Columns are read 64 bytes at a time or more. Short lines come in larger numbers, to fill a group.
         let butterflies = needs.length / first;
+        // A large prime's butterflies take most of an item's registers, so their groups are narrower and hold less.
+        let is_heavy = needs.factors > 0 && core > LARGEST_RADIX;
+        let columns = if is_heavy { 4 } else { 8 };
         let wanted =
-            (128 / butterflies).next_power_of_two().max(if needs.rows { 1 } else { 8 }).min(most_items);
+            (128 / butterflies).next_power_of_two().max(if needs.rows { 1 } else { columns }).min(most_items);
         // Drivers keep a few bytes of local memory for themselves.
         let room = limits.local_memory.saturating_sub(64) / (pitch * size_of::<Complex32>());
         let lines = 1 << if room == 0 { wanted } else { wanted.min(room) }.ilog2();
@@ -90,7 +96,7 @@ impl Tiling {
         let threads = butterflies.div_ceil(rounds);
 
         // What is held lives in registers, two for each point.
-        let fits = |arrays: usize| 2 * arrays * rounds * first <= 80;
+        let fits = |arrays: usize| !is_heavy && 2 * arrays * rounds * first <= 80;
         let holds_factor = needs.factors > 0 && fits(needs.sums + needs.factors);
         let holds_input = needs.inputs > 0 && fits(needs.sums + needs.factors + needs.inputs);
         let source = Source::new("pass_gpu.cl", include_str!("../../kernels/fourier/pass_gpu.cl"))
