@@ -1,6 +1,6 @@
 // What the gridding kernels of both schedules share.
 //
-// A sample touches WIDTH cells along each axis of a periodic grid. The host sorts the samples by the first of
+// A sample touches WIDTH cells along each axis of a periodic grid. The samples are sorted by the first of
 // those cells, x fastest, so the samples of a run of cells are neighbours. A kernel can then find all that
 // touch a cell and add them in a fixed order, with no atomics.
 //

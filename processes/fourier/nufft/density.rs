@@ -63,12 +63,14 @@ impl Process for DensityWeights {
 
         let start = gridder.reorder(cx, "pack_weights", &[Arg::write(weights)])?;
         let update = [Arg::read_write(weights), Arg::read(density), Arg::value(unit as f32)];
-        let mut step = Routine::from(gridder.spread(cx)?)
-            .then(gridder.interpolate(cx, density)?)
-            .then(gridder.each(cx, "reweigh", sampling.kspace().count(), &update)?);
-        let iterations = self.iterations;
-        Ok((gridder.sort(ports.input(0), None).then(start))
-            .then(Routine::from_fn(move |cx| (0..iterations).try_for_each(|_| step.launch(cx))))
+        let step = (gridder.spread(cx)?).then(gridder.interpolate(cx, density)?).then(gridder.each(
+            cx,
+            "reweigh",
+            sampling.kspace().count(),
+            &update,
+        )?);
+        Ok((gridder.sort(cx, ports.input(0), None)?.then(start))
+            .then(step.repeated(self.iterations))
             .then(gridder.reorder(
                 cx,
                 "unpack_weights",

@@ -3,8 +3,9 @@
 use clarmor::prelude::*;
 use clarmor::{Program, Schedule};
 
+use super::crowds::{Crowds, TEAM};
 use super::sampling::{Sampling, offset};
-use super::sort::Tables;
+use super::tables::Tables;
 use super::window::Window;
 use crate::processes::Routine;
 
@@ -17,6 +18,8 @@ pub(super) struct Gridder {
     size: [usize; 3],
     /// The cells of a work item, in the CPU schedule.
     tile: Option<[usize; 3]>,
+    /// In the GPU schedule.
+    crowds: Option<Crowds>,
     program: Program,
     tables: Tables,
     planes: DataHandle,
@@ -45,7 +48,9 @@ impl Gridder {
                     .define("TILE_Y", y)
                     .define("TILE_Z", z)
             }
-            None => Source::new("nufft_gpu.cl", include_str!("../../../kernels/fourier/nufft_gpu.cl")),
+            None => Source::new("nufft_gpu.cl", include_str!("../../../kernels/fourier/nufft_gpu.cl"))
+                .define("TEAM", TEAM)
+                .define("CROWD", Crowds::threshold(window, sizes.len())),
         };
         let series: String = window.series().iter().rev().map(|term| format!("X({term:.8e}f) ")).collect();
         let source = source
@@ -66,28 +71,35 @@ impl Gridder {
             packs: cx.alloc(&Desc::new(packs, ElementType::Complex64))?,
             sampling: sampling.clone(),
             tile,
+            crowds: tile.is_none().then(|| Crowds::alloc(cx, sampling, window)).transpose()?,
             program: cx.build(&source)?,
             tables: Tables::alloc(cx, sampling, &cells, window.width)?,
             planes: cx.add(Data::from_array([Axis::Sample], &planes)?),
         })
     }
 
-    /// The bytes of the tables, of the packs and of the grid that [`new`](Self::new) would take.
+    /// The bytes of the tables, of the packs or the sort before them, and of the grid.
     pub(super) fn bytes(sampling: &Sampling, window: Window, sizes: &[usize]) -> [usize; 3] {
         let cells = sizes.iter().map(|&size| window.cells(size)).product();
         let packs = sampling.frames.count() * sampling.blocks() * sampling.lanes() * sampling.points.count();
         let grid = sampling.stack.count() * cells;
-        [Tables::bytes(sampling, cells), packs * size_of::<Complex32>(), grid * size_of::<Complex32>()]
+        let crowds = sampling.frames.count() * Crowds::room(sampling, window) * size_of::<u32>();
+        let [tables, sort] = Tables::bytes(sampling, cells);
+        [tables + crowds, sort.max(packs * size_of::<Complex32>()), grid * size_of::<Complex32>()]
     }
 
     /// The set-up that all its kernels need.
-    pub(super) fn sort(&self, trajectory: DataHandle, weights: Option<DataHandle>) -> Routine {
-        let tables = self.tables.clone();
-        Routine::from_fn(move |cx| tables.fill(cx, trajectory, weights)).into_setup()
+    pub(super) fn sort(
+        &self,
+        cx: &mut Context,
+        trajectory: DataHandle,
+        weights: Option<DataHandle>,
+    ) -> Result<Routine> {
+        Ok(self.tables.fill(cx, trajectory, weights)?.into_setup())
     }
 
-    pub(super) fn tables(&self) -> [DataHandle; 4] {
-        self.tables.handles()
+    pub(super) fn tables(&self) -> Vec<DataHandle> {
+        self.tables.handles().into_iter().chain(self.crowds.map(|crowds| crowds.lists)).collect()
     }
 
     /// The cells of one grid.
@@ -95,23 +107,39 @@ impl Gridder {
         self.size.iter().product()
     }
 
-    /// From the packs to the grid.
-    pub(super) fn spread(&self, cx: &mut Context) -> Result<BoundKernel> {
-        let [x, y, z] = self.size;
-        let range = self.tiles().unwrap_or_else(|| self.padded(cx, &[x, y * z]));
-        self.bind_gridding(cx, "spread", range, [Arg::read(self.packs), Arg::write(self.grid)])
+    /// From the packs to the grid. Its set-up follows that of [`sort`](Self::sort).
+    pub(super) fn spread(&self, cx: &mut Context) -> Result<Routine> {
+        let ([x, y, z], frames) = (self.size, self.sampling.frames.count());
+        let range = self.tiles().unwrap_or_else(|| padded(cx, &[x, y * z], self.all_blocks()));
+        let spread =
+            self.bind_gridding(cx, "spread", range, &[Arg::read(self.packs), Arg::write(self.grid)])?;
+        let Some(crowds @ Crowds { lists, room }) = self.crowds else { return Ok(spread.into()) };
+
+        let room = Arg::value(room as u32);
+        let clear = cx.bind(
+            &self.program,
+            "clear_crowded",
+            Range::groups([frames], [1]),
+            [Arg::write(lists), room.clone()],
+        )?;
+        let args = [Arg::read(self.tables.starts), self.size(), Arg::read_write(lists), room.clone()];
+        let list = cx.bind(&self.program, "list_crowded", padded(cx, &[x, y * z], frames), args)?;
+        let data = [Arg::read(self.packs), Arg::read_write(self.grid), Arg::read(lists), room];
+        let shared = self.bind_gridding(cx, "spread_crowded", crowds.teams(self.all_blocks()), &data)?;
+        Ok(Routine::from(clear).then(list).into_setup().then(spread).then(shared))
     }
 
     /// From the grid to `packs`.
     pub(super) fn interpolate(&self, cx: &mut Context, packs: DataHandle) -> Result<BoundKernel> {
-        let range = self.tiles().unwrap_or_else(|| self.padded(cx, &[self.sampling.points.count()]));
-        self.bind_gridding(cx, "interpolate", range, [Arg::read(self.grid), Arg::write(packs)])
+        let range =
+            self.tiles().unwrap_or_else(|| padded(cx, &[self.sampling.points.count()], self.all_blocks()));
+        self.bind_gridding(cx, "interpolate", range, &[Arg::read(self.grid), Arg::write(packs)])
     }
 
     /// One of the kernels that reorder samples, with the arguments that follow its tables.
     pub(super) fn reorder(&self, cx: &mut Context, kernel: &str, data: &[Arg]) -> Result<BoundKernel> {
         let tables = [self.tables.ranks, self.tables.gains, self.planes].map(Arg::read);
-        let range = self.padded(cx, &[self.sampling.points.count()]);
+        let range = padded(cx, &[self.sampling.points.count()], self.all_blocks());
         cx.bind(&self.program, kernel, range, [&tables[..], &self.counts(), data].concat())
     }
 
@@ -132,16 +160,15 @@ impl Gridder {
         cx: &mut Context,
         kernel: &str,
         range: Range,
-        data: [Arg; 2],
+        data: &[Arg],
     ) -> Result<BoundKernel> {
         let tables = [self.tables.places, self.tables.starts, self.planes].map(Arg::read);
+        cx.bind(&self.program, kernel, range, [&tables[..], &[self.size()], &self.counts(), data].concat())
+    }
+
+    fn size(&self) -> Arg {
         let [x, y, z] = self.size.map(|size| size as i32);
-        cx.bind(
-            &self.program,
-            kernel,
-            range,
-            [&tables[..], &[Arg::value([x, y, z, 1])], &self.counts(), &data].concat(),
-        )
+        Arg::value([x, y, z, 1])
     }
 
     fn counts(&self) -> [Arg; 2] {
@@ -156,14 +183,13 @@ impl Gridder {
         let count = self.tile?.iter().zip(self.size).map(|(&tile, size)| size.div_ceil(tile)).product();
         Some(Range::groups([count, self.all_blocks()], [1, 1]))
     }
+}
 
-    /// At least these items for each block. The blocks are exact, so kernels need not test them.
-    fn padded(&self, cx: &Context, items: &[usize]) -> Range {
-        let group = cx.limits().group_size.min(128);
-        let local =
-            if items.len() == 1 { vec![group, 1] } else { vec![group.min(16), group.div_ceil(16), 1] };
-        Range::new([items, &[self.all_blocks()]].concat()).local(local).padded()
-    }
+/// At least these items for each of `blocks`. The blocks are exact, so kernels need not test them.
+pub(super) fn padded(cx: &Context, items: &[usize], blocks: usize) -> Range {
+    let group = cx.limits().group_size.min(128);
+    let local = if items.len() == 1 { vec![group, 1] } else { vec![group.min(16), group.div_ceil(16), 1] };
+    Range::new([items, &[blocks]].concat()).local(local).padded()
 }
 
 /// The image in each lane of each block of each frame.

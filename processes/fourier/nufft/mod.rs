@@ -7,13 +7,15 @@
 //! N counts the voxels, and k is in cycles per field of view, so on whole numbers this is the FFT. The image is
 //! divided by the spectrum of a window, transformed on a finer grid, and interpolated there with the window.
 
+mod crowds;
 mod density;
 mod gridder;
 pub(super) mod kinds;
 mod operator;
 mod process;
+mod radix_sort;
 mod sampling;
-mod sort;
+mod tables;
 mod window;
 
 pub use density::DensityWeights;

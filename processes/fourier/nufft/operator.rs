@@ -62,7 +62,7 @@ impl NufftOperator {
         let gridder = Gridder::new(cx, &self.sampling, window, sizes)?;
         let fft =
             corrections(cx, window, sizes)?.fold(hooks(Transform::forward(Axis::SPACE)), Transform::before);
-        Ok((gridder.sort(self.trajectory, self.weights))
+        Ok((gridder.sort(cx, self.trajectory, self.weights)?)
             .then(fft.bind(cx, x, gridder.grid)?)
             .then(gridder.interpolate(cx, gridder.packs)?)
             .then(gridder.reorder(cx, "unpack", &[Arg::read(gridder.packs), Arg::write(y)])?)
@@ -83,7 +83,7 @@ impl NufftOperator {
         let gridder = Gridder::new(cx, &self.sampling, window, sizes)?;
         let fft =
             corrections(cx, window, sizes)?.fold(hooks(Transform::inverse(Axis::SPACE)), Transform::after);
-        Ok((gridder.sort(self.trajectory, self.weights))
+        Ok((gridder.sort(cx, self.trajectory, self.weights)?)
             .then(gridder.reorder(cx, "pack", &[Arg::read(y), Arg::write(gridder.packs)])?)
             .then(gridder.spread(cx)?)
             .then(release(cx, &[gridder.packs])?)
@@ -110,7 +110,7 @@ impl NufftOperator {
         let to_lags =
             corrections(cx, window, &sizes)?.fold(Transform::inverse(Axis::SPACE), Transform::after);
         let growth = sizes.iter().product::<usize>() as f64 / single.matrix.iter().product::<usize>() as f64;
-        let setup = (gridder.sort(self.trajectory, self.weights))
+        let setup = (gridder.sort(cx, self.trajectory, self.weights)?)
             .then(gridder.reorder(cx, "pack_weights", &[Arg::write(gridder.packs)])?)
             .then(gridder.spread(cx)?)
             .then(release(cx, &[&gridder.tables()[..], &[gridder.packs]].concat())?)

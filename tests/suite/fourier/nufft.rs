@@ -81,11 +81,13 @@ fn sign_scale_and_centre_are_those_of_the_fft() {
 fn the_chosen_accuracy_is_reached_in_2d_and_3d() {
     // Odd sizes, more than one tile, lanes that are left over, and samples beyond the band, which wrap.
     let plane = (shape([(Coil, 7), (Y, 21), (X, 38)]), shape([(Component, 2), (Shot, 9), (Sample, 50)]));
-    let volume = (shape([(Z, 9), (Y, 12), (X, 7)]), shape([(Component, 3), (Sample, 700)]));
-    let cases = [(&plane, 1e-5), (&plane, 1e-2), (&volume, 1e-3), (&volume, 1e-5)];
+    let volume = (shape([(Z, 9), (Y, 12), (X, 7)]), shape([(Component, 3), (Sample, 1500)]));
+    // A short reach crowds the cells in the centre, as spokes do, but not those at the crowd's rim.
+    let crowded = [(&plane, 1e-2, 1.5), (&volume, 1e-3, 1.5)];
+    let cases = [(&plane, 1e-5, 25.0), (&plane, 1e-2, 25.0), (&volume, 1e-3, 25.0), (&volume, 1e-5, 25.0)];
     for (mut app, count) in apps().into_iter().zip([4, 3]) {
-        for &((image, path), accuracy) in cases.iter().take(count) {
-            let (x, trajectory) = (random(image, 2), uniform(path, 25.0, 3));
+        for &((image, path), accuracy, reach) in cases.iter().take(count).chain(&crowded) {
+            let (x, trajectory) = (random(image, 2), uniform(path, reach, 3));
             let expected = direct_sum(&Dense::of(&x), &trajectory);
             let trajectory = app.add(trajectory);
             let nufft =
