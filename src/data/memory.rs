@@ -13,7 +13,8 @@ use crate::{Bytes, Error, ErrorKind, Result};
 struct Block([u8; 128]);
 
 /// From this size on, memory comes straight from the system, which zeroes it page by page on first use.
-const MAPPED_FROM: usize = 256 << 10;
+/// Below it no huge page is sure to fit, and the heap's pages, which are reused, are the cheaper ones.
+const MAPPED_FROM: usize = 4 << 20;
 
 /// Zeroed bytes at an address that is aligned for any OpenCL type and never moves, or else another owner's bytes.
 pub(crate) struct HostMemory {

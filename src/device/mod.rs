@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod buffer;
+mod bypass;
 mod discover;
 mod dump;
 mod event;

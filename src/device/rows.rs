@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 /// The bytes that one thread copies at a time.
-const BLOCK: usize = 256 << 10;
+const BLOCK: usize = 64 << 10;
 
 /// What one copy moves: `count` rows of `bytes` each. Pairs are for the source, then the target.
 /// No pitch is below `bytes`.
@@ -68,17 +68,20 @@ impl Rows {
 
     /// Does the copy within the host's memory, on several threads: one alone cannot keep up with the bus.
     pub(crate) fn copy(&self, from: &[u8], to: &mut [u8]) {
+        self.copy_by(from, to, |from, to| to.copy_from_slice(from));
+    }
+
+    /// The same, with `copy` for each block.
+    pub(super) fn copy_by(&self, from: &[u8], to: &mut [u8], copy: impl Fn(&[u8], &mut [u8]) + Sync) {
         self.assert_within([from.len(), to.len()]);
         let from = from[self.offsets[0]..].par_chunks(self.pitches[0]);
         let to = to[self.offsets[1]..].par_chunks_mut(self.pitches[1]);
         to.zip(from).take(self.count).with_min_len(BLOCK.div_ceil(self.bytes)).for_each(|(to, from)| {
             let (from, to) = (&from[..self.bytes], &mut to[..self.bytes]);
             if self.bytes <= BLOCK {
-                return to.copy_from_slice(from);
+                return copy(from, to);
             }
-            to.par_chunks_mut(BLOCK)
-                .zip(from.par_chunks(BLOCK))
-                .for_each(|(to, from)| to.copy_from_slice(from));
+            to.par_chunks_mut(BLOCK).zip(from.par_chunks(BLOCK)).for_each(|(to, from)| copy(from, to));
         });
     }
 }

@@ -11,10 +11,11 @@ use opencl3::command_queue::{CommandQueue, enqueue_map_buffer, enqueue_unmap_mem
 use opencl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE, ClMem};
 use opencl3::types::{CL_BLOCKING, cl_mem};
 
+use super::bypass::copy_past_cache;
 use super::{Buffer, Event, OpenDevice, Rows};
 use crate::Result;
 
-const PINNED_BYTES: usize = 8 << 20;
+const PINNED_BYTES: usize = 16 << 20;
 const MOST_PINNED: usize = 3;
 /// Below this, waking the threads costs more than they gain.
 const STAGED_FROM: usize = 1 << 20;
@@ -106,7 +107,7 @@ impl OpenDevice {
             for piece in rows.pieces(PINNED_BYTES) {
                 let ([pack, send], pinned) = (piece.by_way_of_packed(), &mut staging[0]);
                 let packed = pinned.bytes(device)?;
-                pack.copy(from, packed);
+                pack.copy_by(from, packed, copy_past_cache);
                 // SAFETY: once it is lent, `pinned` neither gives out nor frees its memory until the event is done.
                 let transfer = unsafe { device.enqueue_write(packed, to, send, false) }?;
                 pinned.lend(device, transfer)?;
