@@ -31,6 +31,15 @@ pub(super) fn eigen(matrix: &Array2<Complex64>) -> (Vec<f64>, Array2<Complex64>)
     (order.iter().map(|&index| found.eigenvalues[index]).collect(), vectors)
 }
 
+/// The eigenvalues alone, which take a fraction of the time.
+pub(super) fn eigenvalues(matrix: &Array2<Complex64>) -> Vec<f64> {
+    let size = matrix.nrows();
+    let found = DMatrix::from_fn(size, size, |row, column| matrix[[row, column]]).symmetric_eigenvalues();
+    let mut values = found.as_slice().to_vec();
+    values.sort_by(|a, b| b.total_cmp(a));
+    values
+}
+
 /// The inverse of a square matrix, unless it is singular.
 pub(super) fn inverse(matrix: &Array2<Complex64>) -> Option<Array2<Complex64>> {
     let size = matrix.nrows();

@@ -5,7 +5,7 @@ use clarmor::prelude::*;
 use super::encoding::WEIGHTS;
 use super::shots::{Shots, offset};
 use crate::processes::mri::dense::widen;
-use crate::processes::mri::survey::{Group, require_finite, survey};
+use crate::processes::mri::survey::{Group, inspect, require_finite, survey};
 
 /// The best ℓ2 weight is 2 to 16 times Wiener's σ²/P, since real images keep their power P in the centre of
 /// k-space. A trajectory has its gaps far out, where there is least, so it takes the upper end.
@@ -15,16 +15,33 @@ const WIENER_FACTOR: f64 = 16.0;
 /// reach. The upper one limits how much darker the image gets.
 const WEIGHT_BOUNDS: [f64; 2] = [1e-3, 0.1];
 
-/// Checks the values of k-space as it was read, and gives the noise that one sample of each slice has once whitened.
-///
-/// To the [`Survey`](crate::processes::mri::Survey) the shots are lines, masked to where there is least signal.
-pub(in crate::processes::mri) fn sample_noise(cx: &mut Context, kspace: DataHandle) -> Result<Vec<f64>> {
-    // The survey below would name the place by its own axes.
+/// To the [`Survey`](crate::processes::mri::Survey) the shots are lines.
+fn as_lines(shape: &Shape) -> Shape {
+    let (shots, samples) = (shape.size(Axis::Shot), shape.size(Axis::Sample));
+    shape.filter(|axis| axis > Axis::Component).with(Axis::Y, shots).with(Axis::X, samples)
+}
+
+/// Has `work` look at the k-space [`as_lines`].
+fn with_lines<T>(
+    cx: &mut Context,
+    kspace: DataHandle,
+    work: impl FnOnce(&mut Context, DataHandle) -> Result<T>,
+) -> Result<T> {
+    // The survey would name the place by its own axes.
     require_finite(Group::held(cx, kspace)?, "k-space")?;
-    let as_lines = |shape: &Shape| {
-        let (shots, samples) = (shape.size(Axis::Shot), shape.size(Axis::Sample));
-        shape.filter(|axis| axis > Axis::Component).with(Axis::Y, shots).with(Axis::X, samples)
-    };
+    let desc = cx.desc(kspace)?.clone().with_shape(as_lines(&cx.shape(kspace)?));
+    let (found, _scope) = cx.scoped(|cx| cx.redescribed(kspace, &desc).and_then(|lines| work(cx, lines)))?;
+    Ok(found)
+}
+
+/// Checks the values of k-space as it was read.
+pub(in crate::processes::mri) fn check_values(cx: &mut Context, kspace: DataHandle) -> Result<()> {
+    with_lines(cx, kspace, |cx, lines| inspect(Group::held(cx, lines)?).map(drop))
+}
+
+/// As [`check_values`], and gives the noise that one sample of each slice has once whitened. It is
+/// taken from the outer half of the trajectory, where there is least signal.
+pub(in crate::processes::mri) fn sample_noise(cx: &mut Context, kspace: DataHandle) -> Result<Vec<f64>> {
     let trajectory = cx.part(kspace, part::TRAJECTORY)?;
     let path = cx.shape(trajectory)?;
     let (rank, points) = (path.size(Axis::Component), path.stride(Axis::Component));
@@ -36,15 +53,11 @@ pub(in crate::processes::mri) fn sample_noise(cx: &mut Context, kspace: DataHand
         squares.into_iter().map(move |square| f32::from(square >= half_way))
     });
     let mask = Data::from_slice(as_lines(&path), &Vec::from_iter(outer))?;
-
-    let desc = cx.desc(kspace)?.clone();
-    let (noise, _scope) = cx.scoped(|cx| {
-        let (lines, mask) =
-            (cx.redescribed(kspace, &desc.clone().with_shape(as_lines(desc.shape())))?, cx.add(mask));
+    with_lines(cx, kspace, |cx, lines| {
+        let mask = cx.add(mask);
         let masked = cx.with_part(lines, part::MASK, mask)?;
         Ok(survey(cx, masked)?.1.noise().to_vec())
-    })?;
-    Ok(noise)
+    })
 }
 
 /// For each slice, what the survey of a Cartesian scan with the same coverage would find.

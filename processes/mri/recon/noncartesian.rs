@@ -5,7 +5,7 @@ use clarmor::prelude::*;
 
 use super::{Method, Recon, advance, direct, step};
 pub use crate::processes::mri::noncartesian::TrajectoryUnit;
-use crate::processes::mri::noncartesian::levels::{Levels, sample_noise};
+use crate::processes::mri::noncartesian::levels::{Levels, check_values, sample_noise};
 use crate::processes::mri::noncartesian::units::{self, Given};
 use crate::processes::mri::noncartesian::weighting::{self, WITHOUT_GAPS};
 use crate::processes::mri::noncartesian::{WEIGHTS, binning, calibration, check, delays};
@@ -36,7 +36,10 @@ pub(super) fn reconstruct(recon: &Recon, cx: &mut Context, scan: DataHandle) -> 
     log::info!("k-space is {}, for an image of {}", cx.shape(scan)?.squeezed(), units::dimensions(&sizes));
 
     kspace = step(cx, kspace, weighting::check_given)?;
-    let noise = sample_noise(cx, kspace)?;
+    let noise = match recon.method == Method::Rss || is_plain(recon, cx.desc(kspace)?) {
+        true => check_values(cx, kspace).map(|()| Vec::new())?,
+        false => sample_noise(cx, kspace)?,
+    };
     if cx.desc(kspace)?.part(part::NOISE).is_some() {
         kspace = advance(cx, Chunked::new(Prepare::default()), kspace)?;
     }
@@ -55,6 +58,12 @@ pub(super) fn reconstruct(recon: &Recon, cx: &mut Context, scan: DataHandle) -> 
     direct::grid(cx, kspace, matrix)
 }
 
+/// An ℓ2 weight that is given alone defines the plain problem (AᴴA + W·I)·x = Aᴴy, as other tools solve it.
+fn is_plain(recon: &Recon, kspace: &Desc) -> bool {
+    matches!(&recon.regularisers[..], [term] if term.is_l2() && term.weight().is_some())
+        && !weighting::has_weights(kspace)
+}
+
 fn solve(
     recon: &Recon,
     cx: &mut Context,
@@ -65,10 +74,8 @@ fn solve(
     // Before the density takes any work, and again below once the regulariser is chosen.
     recon.check_solve(cx, &recon.with_maps_foreseen(cx.desc(kspace)?, matrix))?;
 
-    // An ℓ2 weight that is given alone defines the plain problem (AᴴA + W·I)·x = Aᴴy, as other tools solve it.
-    let is_plain = matches!(&recon.regularisers[..], [term] if term.is_l2() && term.weight().is_some());
     let (mut recon, mut density) = (recon.clone(), None);
-    if !is_plain || weighting::has_weights(cx.desc(kspace)?) {
+    if !is_plain(&recon, cx.desc(kspace)?) {
         let areas = weighting::areas(cx, kspace, matrix)?;
         let acceleration = weighting::acceleration(cx, kspace, &areas)?;
         log::info!(

@@ -8,7 +8,7 @@ mod sampling;
 
 use clarmor::ndarray::Array1;
 use clarmor::num_complex::Complex32;
-use clarmor::{Axis, Data, Error, Result, part};
+use clarmor::{Axis, Data, Error, Result, Shape, part};
 use rayon::prelude::*;
 
 pub(super) use group::Group;
@@ -62,21 +62,9 @@ impl Survey {
     }
 
     fn of_group(data: Group) -> Result<Self> {
-        kspace::check(data.desc())?;
-        Whitener::check(data.desc())?;
+        let (energy, filled, has_signal) = inspect(data)?;
         let bare = Kspace { shape: data.shape(), values: data.values()?, mask: None };
-        let (energy, filled) = sampling::scan(bare);
-        if !energy.iter().all(|energy| energy.is_finite()) {
-            require_finite(data, "k-space")?;
-        }
-        for (name, what) in
-            [(part::MAPS, "the array of coil maps"), (part::CALIBRATION, "the calibration scan")]
-        {
-            data.part(name).map_or(Ok(()), |part| require_finite(part, what))?;
-        }
         let energy: Vec<&[f64]> = energy.chunks(bare.coils()).collect();
-        let has_signal = check_signal(&energy)?;
-
         let mask = match data.part(part::MASK) {
             Some(mask) => Data::from_slice(mask.shape().clone(), mask.values::<f32>()?)?,
             None => sampling::mask(data.shape(), filled, &has_signal)?,
@@ -101,15 +89,17 @@ impl Survey {
         let (signal, noise): (Vec<f64>, Vec<f64>) = levels.unzip();
 
         let is_complete = mask.values::<f32>()?.iter().all(|&sampled| sampled != 0.0);
+        let maps =
+            data.part(part::MAPS).map(|maps| Ok::<_, Error>((maps.shape(), maps.values()?))).transpose()?;
         let weight = |slice: usize| {
             if is_complete || !has_signal[slice] {
-                return Ok(0.0);
+                return 0.0;
             }
             let wiener = WIENER_FACTOR * (noise[slice] / signal[slice]).powi(2);
-            let maps = data.part(part::MAPS).map_or(Ok(1.0), |maps| map_power(maps, slice, whitener))?;
-            Ok(maps * wiener / (1.0 + wiener / LARGEST_WEIGHT))
+            maps.map_or(1.0, |maps| map_power(maps, slice, whitener)) * wiener
+                / (1.0 + wiener / LARGEST_WEIGHT)
         };
-        let l2_weight = (0..signal.len()).map(weight).collect::<Result<_>>()?;
+        let l2_weight = (0..signal.len()).into_par_iter().map(weight).collect();
         Ok(Self { mask, density, signal, noise, l2_weight })
     }
 
@@ -149,6 +139,23 @@ impl Survey {
     pub fn l2_weight(&self) -> &[f64] {
         &self.l2_weight
     }
+}
+
+/// Refuses what [`Survey::of`] does. Gives what [`sampling::scan`] finds, and which slices have any signal.
+pub(super) fn inspect(data: Group) -> Result<(Vec<f64>, Vec<bool>, Vec<bool>)> {
+    kspace::check(data.desc())?;
+    Whitener::check(data.desc())?;
+    let bare = Kspace { shape: data.shape(), values: data.values()?, mask: None };
+    let (energy, filled) = sampling::scan(bare);
+    if !energy.iter().all(|energy| energy.is_finite()) {
+        require_finite(data, "k-space")?;
+    }
+    for (name, what) in [(part::MAPS, "the array of coil maps"), (part::CALIBRATION, "the calibration scan")]
+    {
+        data.part(name).map_or(Ok(()), |part| require_finite(part, what))?;
+    }
+    let has_signal = check_signal(&Vec::from_iter(energy.chunks(bare.coils())))?;
+    Ok((energy, filled, has_signal))
 }
 
 pub(super) fn require_finite(data: Group, what: &str) -> Result<()> {
@@ -209,19 +216,18 @@ fn whitening_gain(kspace: Kspace, slice: usize, whitener: &Whitener) -> f64 {
 }
 
 /// The typical squared norm of a slice's first set of maps, once whitened.
-fn map_power(maps: Group, slice: usize, whitener: Option<&Whitener>) -> Result<f64> {
+fn map_power((shape, values): (&Shape, &[Complex32]), slice: usize, whitener: Option<&Whitener>) -> f64 {
     const VOXELS: usize = 509;
-    let (shape, values) = (maps.shape(), maps.values::<Complex32>()?);
     let coils = shape.size(Axis::Coil);
     // Maps that do not fit k-space are refused by whatever uses them.
     let whitener = whitener.filter(|whitener| whitener.matrix.nrows() == coils);
     let start = slice % shape.size(Axis::Slice) * shape.stride(Axis::Slice);
     let grid = Block::whole(shape.space());
+    let (strides, coil_stride) = (Axis::SPACE.map(|axis| shape.stride(axis)), shape.stride(Axis::Coil));
     let vector = |index: usize| {
         let point = grid.point(index * grid.count() / VOXELS);
-        let at =
-            start + Axis::SPACE.iter().zip(point).map(|(&axis, at)| at * shape.stride(axis)).sum::<usize>();
-        (0..coils).map(|coil| values[at + coil * shape.stride(Axis::Coil)]).collect()
+        let at = start + (0..3).map(|axis| point[axis] * strides[axis]).sum::<usize>();
+        (0..coils).map(|coil| values[at + coil * coil_stride]).collect()
     };
-    Ok(mean_powers((0..VOXELS).map(vector), whitener).map_or(1.0, |[whitened, _]| whitened))
+    mean_powers((0..VOXELS).map(vector), whitener).map_or(1.0, |[whitened, _]| whitened)
 }

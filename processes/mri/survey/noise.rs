@@ -8,7 +8,7 @@ use clarmor::ndarray::Array2;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 
-use crate::processes::mri::dense::{covariance, eigen, widen};
+use crate::processes::mri::dense::{covariance, eigenvalues, gram, widen};
 use crate::processes::mri::kspace::{Block, Kspace, Picture};
 
 /// The values in one run, over all coils, that are aimed for.
@@ -25,6 +25,9 @@ const RUNS: usize = 1024;
 
 /// The widest regular undersampling that a run steps over.
 const WIDEST_STEP: usize = 4;
+
+/// The runs that are laid out at once. Larger arrays would cost more in page faults than in arithmetic.
+const RUNS_AT_ONCE: usize = 64;
 
 /// A frame and a point in it.
 type Place = (usize, [usize; 3]);
@@ -69,11 +72,17 @@ pub(in crate::processes::mri) fn estimate(kspace: Kspace, slice: usize, coils: &
     let values = length * coils.len();
     runs.truncate((runs.len() / 4).min(RUNS).max(4 * values));
 
-    let samples = Array2::from_shape_fn((values, runs.len()), |(row, run)| {
-        let (picture, start) = (&pictures[runs[run].0], runs[run].1);
-        widen(picture.value(coils[row / length], picture.index(along(start, row % length * step))))
+    let blocks = runs.chunks(RUNS_AT_ONCE).map(|runs| {
+        let mut block = Vec::with_capacity(values * runs.len());
+        for (&coil, index) in coils.iter().flat_map(|coil| (0..length).map(move |index| (coil, index))) {
+            block.extend(runs.iter().map(|&(frame, start)| {
+                widen(pictures[frame].value(coil, pictures[frame].index(along(start, index * step))))
+            }));
+        }
+        Array2::from_shape_vec((values, runs.len()), block).expect("whole rows were added")
     });
-    floor(&eigen(&covariance(samples)).0, runs.len()).min(ceiling.unwrap_or(f64::INFINITY)).sqrt()
+    let covariance = gram(values, blocks) / runs.len() as f64;
+    floor(&eigenvalues(&covariance), runs.len()).min(ceiling.unwrap_or(f64::INFINITY)).sqrt()
 }
 
 /// The noise variance from square patches of the dense centre, for patterns that are scattered along every
@@ -94,7 +103,7 @@ fn central_variance(picture: &Picture, size: [usize; 3], coils: &[usize]) -> Opt
                 let point = at(starts[start], row % patch.count());
                 widen(picture.value(coils[row / patch.count()], picture.index(point)))
             });
-            floor(&eigen(&covariance(samples)).0, starts.len())
+            floor(&eigenvalues(&covariance(samples)), starts.len())
         })
     })
 }
