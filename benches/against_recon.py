@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from harness import Bench, Row, duration, installed
@@ -12,21 +13,41 @@ from workloads import COIL, read_cfl, write_cfl
 
 @dataclass(frozen=True)
 class Workload:
-    recon_flags: str
+    """One of the inputs of `workloads.py`, how each side solves it, and the targets."""
+
+    data: str
+    # The flags of `clarmor recon`, without their dashes.
+    options: tuple[str, ...]
     bart_flags: str
-    # What BART 0.8 reaches with those flags. It stands in where BART is not installed.
+    # What BART 0.8 reaches with those flags. It stands in where BART is not run.
     bart_error: float
     times_bart: float
-    times_sigpy: float | None
+    # On a GPU, host to host: a factor against SigPy, or else a time.
+    times_sigpy: float | None = None
+    seconds: float = 1
+
+    @property
+    def case(self) -> str:
+        return ",".join([f"recon:{self.data}", *self.options])
+
+    @property
+    def arguments(self) -> str:
+        files = f"{self.data}_kspace.cfl --maps {self.data}_maps.cfl -o out.cfl"
+        return " ".join(["recon -q", files, *(f"--{option}" for option in self.options)])
 
 
+PLAIN = ("reg=l2=0.001", "iters=30")
+TIME_TV = "-RT:1024:0:0.003 -i100"
 WORKLOADS = {
-    "sense2d": Workload("--reg l2=0.001 --iters 30", "-l2 -r0.001 -i30 -L8192", 0.0689, 5, 4),
+    "sense2d": Workload("sense2d", PLAIN, "-l2 -r0.001 -i30 -L8192", 0.0689, 5, 4),
     "radial": Workload(
-        "--traj radial_traj.cfl --reg l2=0.001 --iters 30", "-l2 -r0.001 -i30 -t radial_traj", 0.0341, 5, 5
+        "radial", ("traj=radial_traj.cfl", *PLAIN), "-l2 -r0.001 -i30 -t radial_traj", 0.0341, 5, 5
     ),
-    "cine": Workload("--reg time-tv", "-RT:1024:0:0.003 -i100", 0.0275, 10, 10),
-    "wavelet3d": Workload("--reg wavelet", "-RW:7:0:0.002 -i50", 0.0286, 8, None),
+    "cine": Workload("cine", ("reg=time-tv",), TIME_TV, 0.0275, 10, 10),
+    # BART has no motion compensation, so this stands against its plain temporal TV.
+    "cine with motion": Workload("cine", ("motion",), TIME_TV, 0.0275, 2),
+    # SigPy's wavelet runs on the host and takes half a minute, so it is no yardstick.
+    "wavelet3d": Workload("wavelet3d", ("reg=wavelet",), "-RW:7:0:0.002 -i50", 0.0286, 8, seconds=0.2),
 }
 
 # A time counts only at an error of at most this many times BART's.
@@ -38,29 +59,25 @@ def error_of_output(bench: Bench, name: str) -> float:
     return float(np.linalg.norm(image - truth) / np.linalg.norm(truth))
 
 
-def whole_process(bench: Bench, name: str, flags: str) -> tuple[float, float, str]:
-    """The seconds, the error, and both as text with the peak memory."""
-    seconds, megabytes = bench.warm_process(
-        f"recon -q {name}_kspace.cfl --maps {name}_maps.cfl -o out.cfl {flags}"
+@cache
+def bart_pics(bench: Bench, data: str, flags: str) -> tuple[float, float, float]:
+    """Its seconds, peak megabytes and error."""
+    return *bench.process(f"bart pics -w1 {flags} {data}_kspace {data}_maps out".split()), error_of_output(
+        bench, data
     )
-    error = error_of_output(bench, name)
-    return seconds, error, f"{duration(seconds)}, {megabytes:.0f} MB, error {error:.4f}"
 
 
 def processes(bench: Bench) -> Iterator[Row]:
     """Whole processes with a warm program cache."""
     for name, workload in WORKLOADS.items():
-        if not bench.on_gpu and not shutil.which("bart"):
-            return
-        seconds, error, ours = whole_process(bench, name, workload.recon_flags)
-        what = f"{name}, whole process"
-        if bench.on_gpu:
-            yield Row(what, ours, "1 s", 1 / seconds, 1, error <= SLACK * workload.bart_error)
+        seconds, megabytes = bench.warm_process(workload.arguments)
+        error = error_of_output(bench, workload.data)
+        what, ours = f"{name}, whole process", f"{duration(seconds)}, {megabytes:.0f} MB, error {error:.4f}"
+        if bench.on_gpu or not shutil.which("bart"):
+            target = 1 if bench.on_gpu and workload.options != ("motion",) else None
+            yield Row(what, ours, "1 s", 1 / seconds, target, error <= SLACK * workload.bart_error)
             continue
-        peer, megabytes = bench.process(
-            f"bart pics -w1 {workload.bart_flags} {name}_kspace {name}_maps out".split()
-        )
-        limit = error_of_output(bench, name)
+        peer, megabytes, limit = bart_pics(bench, workload.data, workload.bart_flags)
         bart = f"BART {duration(peer)}, {megabytes:.0f} MB, error {limit:.4f}"
         yield Row(what, ours, bart, peer / seconds, workload.times_bart, error <= SLACK * limit)
 
@@ -69,19 +86,19 @@ def host_to_host(bench: Bench) -> Iterator[Row]:
     """From arrays in host memory to the image there, on a GPU."""
     if not bench.on_gpu:
         return
-    results = bench.measure(*(f"recon:{name}" for name in WORKLOADS))
+    results = bench.measure(*(workload.case for workload in WORKLOADS.values()))
     for (name, workload), found in zip(WORKLOADS.items(), results, strict=True):
         what, ours = f"{name}, host to host", f"{duration(found['seconds'])}, error {found['error']:.4f}"
         is_right = found["error"] <= SLACK * workload.bart_error
-        if workload.times_sigpy is None:
-            # SigPy's wavelet runs on the host and takes half a minute, so it is no yardstick.
-            yield Row(what, ours, "0.2 s", 0.2 / found["seconds"], 1, is_right)
-        elif installed("sigpy", "cupy"):
+        if workload.times_sigpy and installed("sigpy", "cupy"):
             import sigpy_peer
 
             peer, error = sigpy_peer.measure(bench.folder, name)
             sigpy = f"SigPy {duration(peer)}, error {error:.4f}"
             yield Row(what, ours, sigpy, peer / found["seconds"], workload.times_sigpy, is_right)
+        else:
+            limit, target = workload.seconds, None if workload.times_sigpy else 1
+            yield Row(what, ours, f"{limit:g} s", limit / found["seconds"], target, is_right)
     if installed("torch"):
         import torch_peer
 
@@ -125,7 +142,7 @@ def scaling(bench: Bench) -> Iterator[Row]:
     cores = os.cpu_count() or 1
     if bench.on_gpu or cores == 1:
         return
-    cases = ("copy", "recon:sense2d", "solve:sense2d")
+    cases = ("copy", WORKLOADS["sense2d"].case, "solve:sense2d")
     one = bench.measure(*cases, POCL_MAX_PTHREAD_COUNT="1", RAYON_NUM_THREADS="1")
     names = ("copy of 512 MiB", "sense2d, host to host", "sense2d, the solve")
     for name, alone, together in zip(names, one, bench.measure(*cases), strict=True):

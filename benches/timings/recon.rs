@@ -1,45 +1,39 @@
 //! Whole reconstructions of the inputs of `workloads.py`, with only programs and pools warm.
 //!
-//! `recon:NAME` runs from arrays in host memory to the image there, with the flags of `against_recon.py`.
+//! `recon:NAME,OPTION=VALUE,...` runs from arrays in host memory to the image there, with those flags of `recon`.
 //! `espirit:NAME` does the same for coil maps. `solve:sense2d` starts and ends on the device, as `torch_peer.py` does.
 
 use std::path::Path;
 use std::time::Instant;
 
 use clarmor::prelude::*;
-use clarmor::processes::mri::{Espirit, Recon, Regulariser, ScanFiles, Sense, Survey};
+use clarmor::processes::array::SelectPart;
+use clarmor::processes::mri::{Espirit, ReconOptions, ScanFiles, Sense, Survey};
 use serde_json::{Value, json};
 
 const RUNS: usize = 5;
 
 pub(super) fn measure(app: &mut ClApp, folder: &Path, kind: &str, name: &str) -> Result<Value> {
-    let input = if name == "motion" { "cine" } else { name };
-    let path = |part: &str| folder.join(format!("{input}_{part}.cfl"));
+    let mut words = name.split(',');
+    let (name, mut options) = (words.next().unwrap_or(name), ReconOptions::new());
+    for word in words {
+        let (option, value) = word.split_once('=').unwrap_or((word, "true"));
+        options.set(option, value)?;
+    }
+    let path = |part: &str| folder.join(format!("{name}_{part}.cfl"));
     let files = ScanFiles::new(path("kspace"));
     if kind == "espirit" {
-        let maps = |app: &mut ClApp, scan| {
-            let calibrated = app.run(&mut Espirit::default().sets(1), scan)?;
-            let maps = app.part(calibrated, part::MAPS)?;
-            let maps = app.duplicate(maps)?;
-            app.delete(calibrated).map(|()| maps)
-        };
+        let calibrate = || Espirit::default().sets(1).then(SelectPart::new(part::MAPS));
+        let maps = |app: &mut ClApp, scan| app.run(&mut calibrate(), scan);
         return Ok(json!({"seconds": host_to_host(app, &files.load()?, maps)?.0}));
     }
     let files = files.maps(path("maps"));
     let scan = if name == "radial" { files.trajectory(path("traj")) } else { files }.load()?;
     let (seconds, image) = match kind {
         "solve" => on_the_device(app, scan)?,
-        _ => host_to_host(app, &scan, |app, scan| app.run(&mut recipe(name), scan))?,
+        _ => host_to_host(app, &scan, |app, scan| app.run(&mut options.recipe(), scan))?,
     };
     Ok(json!({"seconds": seconds, "error": error(&image, &clarmor::io::load(path("truth"))?)?}))
-}
-
-fn recipe(name: &str) -> Recon {
-    match name {
-        "cine" => Recon::default().regularise(Regulariser::time_tv()),
-        "wavelet3d" => Recon::default().regularise(Regulariser::wavelet()),
-        _ => Recon::default().regularise(Regulariser::l2().with_weight(0.001)).iterations(30),
-    }
 }
 
 /// Each run gets arrays that no device has seen.
