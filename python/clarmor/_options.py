@@ -25,6 +25,8 @@ class ReconOptions(TypedDict, total=False):
     method: Literal["auto", "rss", "sense", "grappa"] | None
     solver: str | None
     iters: int | None
+    motion: bool | None
+    motion_rounds: int | None
     noise: Source | None
     map_sets: int | None
     save_maps: Path | None

@@ -65,7 +65,7 @@ def solve(
         l2: Adds l2·I to the normal operator.
         denoiser: For plug and play: a function from the complex image, in the units of x, to a cleaner one. It
             takes the place of a proximal operator, once an iteration.
-        solver: As for `recon`: `auto`, `cg`, `fista`, `admm` or `pdhg`.
+        solver: As for `recon`: `auto`, `cg`, `fista`, `admm`, `pdhg` or `nesta`.
         iters: Exactly this many iterations, or with a tolerance, at most. By default it stops at convergence.
         tolerance: The relative residual that counts as converged.
         independent: The slowest axes of x, if nothing couples them. Each problem along them gets its own steps

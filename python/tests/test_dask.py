@@ -2,7 +2,9 @@
 
 import os
 import signal
+import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import clarmor
@@ -10,7 +12,7 @@ import clarmor.dask
 import dask.array as da
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, WorkerPlugin
 from support import COILS, Scan, command, error, fourier_matrix, simulate, spokes
 
 
@@ -35,32 +37,45 @@ def write_scans(count: int) -> list[Scan]:
     return scans
 
 
-def test_twenty_scans_are_right_although_a_worker_is_killed(client: Client) -> None:
-    scans = write_scans(20)
-    keywords = {"maps": "maps.npy", "reg": "l2=1e-4", "iters": 200}
-    victim, process_id = next(iter(client.run(os.getpid).items()))
-    lost = []
+class Killer(WorkerPlugin):
+    """Kills the first worker to start a third scan, in the middle of that."""
 
-    def kill(progress: clarmor.Progress) -> None:
-        if progress.done == 4:
-            lost.extend(client.processing()[victim])
-            os.kill(process_id, signal.SIGKILL)
+    name = "killer"
 
-    outcomes = clarmor.dask.batch("study", "images", formats="npy", progress=kill, **keywords)
-    assert lost, "the worker had no task when it was killed"
+    def __init__(self, note: Path) -> None:
+        self.note, self.started = note, 0
+
+    def transition(self, key: object, start: str, finish: str, **_: object) -> None:
+        self.started += finish == "executing"
+        if self.started == 3:
+            with suppress(FileExistsError), self.note.open("x") as note:
+                note.write(str(os.getpid()))
+                threading.Timer(0.02, os.kill, [os.getpid(), signal.SIGKILL]).start()
+
+
+def test_twenty_scans_are_right_although_a_worker_is_killed(client: Client, tmp_path: Path) -> None:
+    scans, keywords = write_scans(20), {"maps": "maps.npy", "reg": "l2=1e-4", "iters": 200}
+    before = set(client.run(os.getpid).values())
+    client.register_plugin(Killer(tmp_path / "killed"))
+    outcomes = clarmor.dask.batch("study", "images", formats="npy", **keywords)
+    client.wait_for_workers(2, timeout=60)
+    assert before - set(client.run(os.getpid).values()) == {int(Path("killed").read_text())}
+
     assert [outcome.status for outcome in outcomes] == 20 * ["done"]
     assert sorted(Path("images").glob("*.npy")) == [Path(f"images/{seed:02}_scan.npy") for seed in range(20)]
     for scan, outcome in zip(scans, outcomes, strict=True):
         assert error(np.load(outcome.outputs[0]), scan.image) < 0.02
     assert np.array_equal(np.load(outcomes[-1].outputs[0]), clarmor.recon(scans[-1].kspace, **keywords))
-    client.wait_for_workers(2, timeout=60)
 
 
 def test_a_bad_scan_is_reported_and_the_command_shares_what_is_done(client: Client) -> None:
     write_scans(3)
     command("batch", "study/00", "-o", "images", "--maps", "maps.npy")
     Path("study/01/scan.npy").write_text("no array")
-    outcomes = clarmor.dask.batch([Path("study"), "gone.h5"], "images", maps="maps.npy", client=client)
+    heard: list[clarmor.Progress] = []
+    inputs = [Path("study"), "gone.h5"]
+    outcomes = clarmor.dask.batch(inputs, "images", maps="maps.npy", client=client, progress=heard.append)
+    assert [(progress.done, progress.total) for progress in heard] == [(1, 3), (2, 3), (3, 3)]
     assert [outcome.status for outcome in outcomes] == ["skipped", "failed", "done", "failed"]
     assert "is not a NumPy file" in outcomes[1].error and outcomes[1].outputs == ()
     assert (
