@@ -62,9 +62,8 @@ def error_of_output(bench: Bench, name: str) -> float:
 @cache
 def bart_pics(bench: Bench, data: str, flags: str) -> tuple[float, float, float]:
     """Its seconds, peak megabytes and error."""
-    return *bench.process(f"bart pics -w1 {flags} {data}_kspace {data}_maps out".split()), error_of_output(
-        bench, data
-    )
+    seconds, megabytes = bench.process(f"bart pics -w1 {flags} {data}_kspace {data}_maps out".split())
+    return seconds, megabytes, error_of_output(bench, data)
 
 
 def processes(bench: Bench) -> Iterator[Row]:

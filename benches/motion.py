@@ -38,15 +38,28 @@ def scores(stem: Path, flags: str) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    print("| Series | Acceleration | Heart: best `time-tv` | `--motion` | Overall: best `time-tv` | `--motion` |")
+    print(
+        "| Series | Acceleration | Heart: best `time-tv` | `--motion` | Overall: best `time-tv` | `--motion` |"
+    )
     print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         stem, undersample = Path(folder) / "cine", Path(__file__).with_name("undersample_cine.py")
         for name, images in series(sys.argv[1]).items():
             savemat(f"{stem}.mat", {"XData": images})
             for acceleration in (8, 12):
-                subprocess.run([sys.executable, undersample, f"{stem}.mat", str(acceleration), stem], check=True)
-                tries = ["--reg time-tv", *(f"--reg time-tv={weight} {stop}" for weight in WEIGHTS for stop in STOPS)]
-                best, found = np.min([scores(stem, flags) for flags in tries], axis=0), scores(stem, "--motion")
-                cells = (f"{a:.4f} | {b:.4f} ({100 * (b / a - 1):+.0f} %)" for a, b in zip(best, found, strict=True))
+                subprocess.run(
+                    [sys.executable, undersample, f"{stem}.mat", str(acceleration), stem], check=True
+                )
+                tries = [
+                    "--reg time-tv",
+                    *(f"--reg time-tv={weight} {stop}" for weight in WEIGHTS for stop in STOPS),
+                ]
+                best, found = (
+                    np.min([scores(stem, flags) for flags in tries], axis=0),
+                    scores(stem, "--motion"),
+                )
+                cells = (
+                    f"{a:.4f} | {b:.4f} ({100 * (b / a - 1):+.0f} %)"
+                    for a, b in zip(best, found, strict=True)
+                )
                 print(f"| {name} | {acceleration} | {' | '.join(cells)} |", flush=True)

@@ -70,7 +70,7 @@ fn every_length_in_the_other_layout_and_up_to_256() {
 
 #[test]
 fn a_centred_impulse_becomes_a_positive_real_constant() {
-    for mut app in apps() {
+    for mut app in uncached_apps() {
         for length in 5..=8 {
             let impulse: Vec<f32> = (0..length).map(|n| f32::from(n == length / 2)).collect();
             let input = app.add(Data::from_array([X], &impulse).unwrap());
@@ -86,7 +86,7 @@ fn a_centred_impulse_becomes_a_positive_real_constant() {
 
 #[test]
 fn a_volume_survives_a_round_trip() {
-    for mut app in apps() {
+    for mut app in uncached_apps() {
         let volume = random(&shape([(Z, 25), (Y, 25), (X, 25)]), 1);
         let (original, input) = (Dense::of(&volume), app.add(volume));
         let spectrum = app.run(&mut Fft::forward(), input).unwrap();

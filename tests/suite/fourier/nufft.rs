@@ -85,7 +85,7 @@ fn the_chosen_accuracy_is_reached_in_2d_and_3d() {
     // A short reach crowds the cells in the centre, as spokes do, but not those at the crowd's rim.
     let crowded = [(&plane, 1e-2, 1.5), (&volume, 1e-3, 1.5)];
     let cases = [(&plane, 1e-5, 25.0), (&plane, 1e-2, 25.0), (&volume, 1e-3, 25.0), (&volume, 1e-5, 25.0)];
-    for (mut app, count) in apps().into_iter().zip([4, 3]) {
+    for (mut app, count) in uncached_apps().into_iter().zip([4, 3]) {
         for &((image, path), accuracy, reach) in cases.iter().take(count).chain(&crowded) {
             let (x, trajectory) = (random(image, 2), uniform(path, reach, 3));
             let expected = direct_sum(&Dense::of(&x), &trajectory);
@@ -124,7 +124,7 @@ fn the_encoding_is_its_formula_with_frames_sets_and_weights() {
         Some(shape([(Time, 2), (Sample, 20)])),
     );
     let volume = (shape([(Coil, 3), (Z, 5), (Y, 6), (X, 6)]), shape([(Component, 3), (Sample, 150)]), None);
-    for (mut app, cases) in apps().into_iter().zip([&[&plane, &volume][..], &[&plane]]) {
+    for (mut app, cases) in uncached_apps().into_iter().zip([&[&plane, &volume][..], &[&plane]]) {
         for (maps, path, weights) in cases.iter().copied() {
             let samples = path.without(Component).with(Coil, 3).with(Slice, maps.size(Slice));
             let (maps, trajectory) = (random(maps, 5), uniform(path, 6.0, 6));
@@ -158,7 +158,7 @@ fn density_weights_are_the_area_of_each_sample() {
     let points = Vec::from_iter((0..spokes * samples).map(point));
     let coordinates =
         Vec::from_iter(points.iter().map(|k| k.re as f32).chain(points.iter().map(|k| k.im as f32)));
-    for mut app in apps() {
+    for mut app in uncached_apps() {
         let radial =
             Data::from_slice(shape([(Component, 2), (Shot, spokes), (Sample, samples)]), &coordinates);
         let radial = app.add(radial.unwrap());

@@ -26,7 +26,7 @@ fn check(cx: &mut Context, transform: Transform, input: DataHandle, expected: &D
 
 #[test]
 fn a_filter_between_maps_is_one_kernel_at_any_length() {
-    for mut app in apps() {
+    for mut app in uncached_apps() {
         for (lines, sets) in [(7, 1), (60, 2), (74, 1), (640, 1)] {
             let image = shape([(Slice, 2), (MapSet, sets), (Y, lines), (X, 11)]);
             let ((x, x_dense), (maps, s)) =
@@ -49,7 +49,7 @@ fn a_filter_between_maps_is_one_kernel_at_any_length() {
 
 #[test]
 fn a_transform_works_in_place() {
-    for mut app in apps() {
+    for mut app in uncached_apps() {
         let (data, dense) = add(&mut app, &shape([(Coil, 2), (Y, 30), (X, 37)]), 1);
         Transform::forward([X, Y]).bind(&mut app, data, data).unwrap().launch(&mut app).unwrap();
         assert_close(&fetch(&mut app, data), &dense.fft(&[X, Y], -1.0).values, 2e-6);
@@ -60,7 +60,7 @@ fn a_transform_works_in_place() {
 fn any_mix_of_hooks_agrees_with_the_formula() {
     let sizes = || prop::array::uniform3(1..40usize);
     let cases = (sizes(), sizes(), 0..3, any::<[bool; 5]>());
-    for app in apps() {
+    for app in uncached_apps() {
         let app = std::cell::RefCell::new(app);
         let case = |(mut xs, mut ys, kind, [along_x, multiplies, sums, real_input, has_sets]): (
             [usize; 3],

@@ -23,9 +23,18 @@ pub fn app_with(schedule: Schedule) -> ClApp {
 
 /// An app for each schedule that suits the device: both on a CPU, its own on a GPU.
 pub fn apps() -> Vec<ClApp> {
-    let own = app();
+    each_schedule(ClApp::builder)
+}
+
+/// As [`apps`], for programs that no other test uses: saving one costs PoCL as much as compiling it.
+pub fn uncached_apps() -> Vec<ClApp> {
+    each_schedule(|| ClApp::builder().cache(None))
+}
+
+fn each_schedule(builder: fn() -> clarmor::ClAppBuilder) -> Vec<ClApp> {
+    let own = builder().build().unwrap();
     match own.limits().schedule {
-        Schedule::Cpu => vec![own, app_with(Schedule::Gpu)],
+        Schedule::Cpu => vec![own, builder().schedule(Schedule::Gpu).build().unwrap()],
         _ => vec![own],
     }
 }
