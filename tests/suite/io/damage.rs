@@ -1,7 +1,5 @@
 //! Missing, truncated, mistaken and damaged files.
 
-use rand::{Rng, SeedableRng};
-
 use super::*;
 
 /// A small valid file of each kind, in `folder`, with its name and content.
@@ -46,26 +44,6 @@ fn a_flipped_bit_in_deflated_values_is_noticed() {
             file[at] ^= 4;
             fs::write(&path, file).unwrap();
             assert_refused(io::load(&path), &[name]);
-        }
-    }
-}
-
-#[test]
-fn damage_gives_data_or_one_line_and_never_a_panic() {
-    let (folder, mut rng) = (tempdir().unwrap(), rand_pcg::Pcg64::seed_from_u64(6));
-    for (name, path, file) in samples(&folder) {
-        for _ in 0..300 {
-            let mut damaged = file.clone();
-            // Headers come first.
-            let reach = if rng.random() { file.len() } else { file.len().min(400) };
-            for _ in 0..3 {
-                damaged[rng.random_range(0..reach)] = [0, 0x7f, 0xff, rng.random()][rng.random_range(0..4)];
-            }
-            fs::write(&path, damaged).unwrap();
-            if let Err(error) = io::load(&path) {
-                let sentence = error.to_string();
-                assert!(sentence.contains(name) && !sentence.contains('\n'), "{sentence}");
-            }
         }
     }
 }

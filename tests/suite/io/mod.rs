@@ -7,6 +7,7 @@ mod dicom;
 mod mat;
 mod mrd;
 mod mrd_stream;
+mod mutation;
 mod nifti;
 mod outputs;
 mod picture;
