@@ -9,7 +9,7 @@ use super::failure::Outcome;
 use super::globals::Globals;
 use super::inputs::AnyInput;
 use crate::io::{self, ComplexPart, Expect, SaveOptions};
-use crate::{ElementType, part};
+use crate::{Axis, ElementType, part};
 
 /// Writes a file again in another format
 #[derive(Args)]
@@ -52,8 +52,13 @@ impl Convert {
             return Ok(());
         }
         let mut data = reading.load(&self.input)?;
-        if let Some(study) = data.meta_mut().study.as_mut().filter(|_| self.anonymize) {
-            *study = study.anonymized().into();
+        if self.reading.is_kspace(&data) {
+            log::info!("{} holds k-space; `clarmor recon` makes an image of it", self.input.display());
+            if io::names_mrd(&self.output) {
+                // It is by its coil axis that MRD's writer tells raw data from images.
+                let shape = data.shape().with(Axis::Coil, data.shape().size(Axis::Coil));
+                data = data.reshaped(shape)?;
+            }
         }
         if let Some(element) = self.element {
             data = data.converted_to(element)?;

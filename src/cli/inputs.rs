@@ -13,20 +13,31 @@ use crate::{Axis, Data, ErrorKind, Result, Shape, part};
 pub(super) struct AnyInput {
     /// What the file holds, which settles the axes of a bare array; by default k-space if that is evident
     #[arg(long = "as", value_name = "KIND")]
-    pub kind: Option<Kind>,
+    kind: Option<Kind>,
     /// The sign in exp(±2πi k·x) of the file's k-space; auto is positive for Siemens
     #[arg(long, default_value = "auto", value_name = "auto|negative|positive")]
     fourier_sign: FourierSign,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub(super) enum Kind {
+enum Kind {
     Image,
     Kspace,
     NonCartesian,
 }
 
 impl AnyInput {
+    /// Only k-space has the sizes that an image is to get, a mask or samples. Other arrays are judged by their values.
+    pub(super) fn is_kspace(&self, data: &Data) -> bool {
+        if let Some(kind) = self.kind {
+            return kind != Kind::Image;
+        }
+        data.meta().acquisition.as_ref().is_some_and(|known| known.image_size.is_some())
+            || data.part(part::MASK).is_some()
+            || (data.shape().size(Axis::Sample) > 1 && data.element().is_complex())
+            || io::looks_like_kspace(data, data.shape())
+    }
+
     pub(super) fn options(&self, globals: &Globals) -> LoadOptions {
         let options = globals.load_options().fourier_sign(self.fourier_sign);
         match self.kind {

@@ -7,6 +7,11 @@ use super::numpy::npz;
 use super::{Variable, dicom, mat};
 use crate::Result;
 
+/// Whether `output` names MRD, which holds either raw data or images.
+pub(crate) fn names_mrd(output: &Path) -> bool {
+    Format::of_output(output).is_ok_and(|format| format == Format::Mrd)
+}
+
 /// A file's format, and what a colon after its name could pick if it has none.
 pub(crate) struct Contents {
     pub format: String,

@@ -38,7 +38,7 @@ mod transcode;
 mod twix;
 mod variables;
 
-pub(crate) use contents::Contents;
+pub(crate) use contents::{Contents, names_mrd};
 pub(crate) use dicom::Listed;
 pub(crate) use document::{check_document, check_format, write_new, write_whole};
 pub use format::files_of;

@@ -13,9 +13,9 @@ use serde_json::json;
 use super::console::print;
 use super::failure::Outcome;
 use super::globals::Globals;
-use super::inputs::{AnyInput, Kind};
-use crate::io::{Contents, Listed, Variable, looks_like_kspace};
-use crate::{Axis, Data, ErrorKind, part};
+use super::inputs::AnyInput;
+use crate::io::{Contents, Listed, Variable};
+use crate::{Data, ErrorKind};
 use facts::{Facts, joined};
 
 /// Shows what a file holds: axes, type and geometry, and of raw data the sampling, calibration and noise
@@ -60,7 +60,7 @@ impl Info {
     }
 
     fn describe(&self, data: Data, facts: &mut Facts) {
-        let is_kspace = self.reading.kind.map_or_else(|| is_kspace(&data), |kind| kind != Kind::Image);
+        let is_kspace = self.reading.is_kspace(&data);
         facts.text("content", if is_kspace { "k-space" } else { "image" });
         array::describe(&data, facts);
         if let Some(study) = &data.meta().study {
@@ -70,14 +70,6 @@ impl Info {
             kspace::describe(data, facts);
         }
     }
-}
-
-/// Only k-space has the sizes that an image is to get, a mask or samples. Other arrays are judged by their values.
-fn is_kspace(data: &Data) -> bool {
-    data.meta().acquisition.as_ref().is_some_and(|known| known.image_size.is_some())
-        || data.part(part::MASK).is_some()
-        || data.shape().size(Axis::Sample) > 1 && data.element().is_complex()
-        || looks_like_kspace(data, data.shape())
 }
 
 fn variable(Variable { name, sizes, element }: &Variable) -> (String, serde_json::Value) {

@@ -74,6 +74,10 @@ fn convert_keeps_evident_coils_apart_from_space() {
     sandbox.run("convert scan.npy a.h5").succeeds();
     assert_eq!(wide(&sandbox.load("a.h5")), wide(&sandbox.load("direct.cfl")));
 
+    sandbox.run("phantom --matrix 32x48 --coils 1 -o single.cfl").succeeds();
+    sandbox.run("convert single a.h5").succeeds();
+    assert_eq!(sandbox.run("info a.h5 --json").json()["image_size"], json!([32, 48, 1]));
+
     // The same sizes with no peak are a volume.
     sandbox.save("volume.npy", &random(sandbox.load("direct.cfl").shape(), 1));
     let log = sandbox.run("convert volume.npy a.cfl").succeeds().stderr;
