@@ -72,6 +72,6 @@ fn listed(list: &Path) -> Result<Vec<PathBuf>> {
         _ => fs::File::open(list).and_then(|mut file| file.read_to_string(&mut text)),
     }
     .map_err(|cause| Error::io("read", list, cause))?;
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim);
     Ok(lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(PathBuf::from).collect())
 }

@@ -172,7 +172,7 @@ fn outputs_that_were_being_written_are_not_done() {
 fn shards_share_one_folder_and_take_each_scan_once() {
     let scans = Vec::from_iter((1..=7).map(|number| format!("in/{number}/scan.cfl")));
     let sandbox = cohort(&scans);
-    sandbox.write("list.txt", format!("\u{feff}# the cohort\r\n\r\n{}\r\n", scans.join("\r\n")));
+    sandbox.write("list.txt", format!("\u{feff}# the cohort\r\n\r\n{}\r\n", scans.join("\r")));
     let words = |shard| format!("batch --list list.txt -o out --method rss -q --shard {shard}/3");
     let start = |shard| sandbox.command(&words(shard)).stdout(Stdio::piped()).spawn().unwrap();
     for (child, done) in [0, 1, 2].map(start).into_iter().zip([2, 3, 2]) {
