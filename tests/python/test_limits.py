@@ -4,6 +4,7 @@ import gzip
 import io
 import os
 import resource
+import shutil
 import struct
 import zipfile
 import zlib
@@ -14,8 +15,9 @@ import h5py
 import matlab
 import nibabel
 import numpy as np
+import pydicom
 import pytest
-from conftest import Clarmor
+from conftest import ROOT, Clarmor
 
 MEMORY = 128 << 20
 # What each inflating block holds: twice the memory that there is.
@@ -192,6 +194,41 @@ def mat_v73_that_points_to_another_file(path: Path) -> None:
     hdf5(path, lambda file: file.create_dataset("a", (2, 2), "u1", external=[("other", 0, 4)]))
 
 
+@case("a.h5", "is truncated")
+def mrd_of_many_readouts(path: Path) -> None:
+    shutil.copy(ROOT / "tests/fixtures/axial.h5", path)
+    with h5py.File(path, "r+") as file:
+        file["dataset/data"].resize((10**9,))
+
+
+@case("a.h5", "far more than 4 readouts fill")
+def mrd_with_a_vast_matrix(path: Path) -> None:
+    shutil.copy(ROOT / "tests/fixtures/axial.h5", path)
+    with h5py.File(path, "r+") as file:
+        file["dataset/xml"][0] = file["dataset/xml"][0].replace(b">4<", b">60000<").replace(b">1<", b">600<")
+
+
+@case("a.mrds", "bytes of header, and the limit")
+def stream_with_a_long_header(path: Path) -> None:
+    path.write_bytes(struct.pack("<HI", 3, 2**32 - 1) + b"<?xml")
+
+
+@case("a.dat", "bytes of header, and the limit")
+def twix_with_a_long_protocol(path: Path) -> None:
+    content = bytearray((ROOT / "tests/fixtures/small_twix.dat").read_bytes())
+    struct.pack_into("<I", content, 10_240, 2**32 - 1)
+    path.write_bytes(content)
+
+
+@case("a.dcm", "is truncated")
+def dicom_of_gigabytes(path: Path) -> None:
+    image = pydicom.Dataset()
+    image.SOPClassUID, image.SOPInstanceUID = pydicom.uid.MRImageStorage, "1.2"
+    image.set_pixel_data(np.zeros((2, 2), "u2"), "MONOCHROME2", 16)
+    image.Rows = image.Columns = 60000
+    image.save_as(path, enforce_file_format=True)
+
+
 @case("a.png", "a.png")
 def png_of_gigabytes(path: Path) -> None:
     chunks = [
@@ -216,6 +253,13 @@ def test_it_is_refused_within_a_second_and_128_mib(clarmor: Clarmor, title: str)
     # Each thread's stack counts as memory.
     error = clarmor.refuses("info", name, preexec_fn=cap, env=os.environ | {"RAYON_NUM_THREADS": "2"})
     assert cause in error and "cannot allocate" not in error
+
+
+def test_a_large_file_given_as_a_pipeline(clarmor: Clarmor) -> None:
+    with (clarmor.folder / "scan.h5").open("wb") as file:
+        file.truncate(1 << 30)
+    error = clarmor.refuses("run", "a.npy", "-o", "b.npy", "--pipeline", "scan.h5", preexec_fn=cap)
+    assert "bytes of header, and the limit" in error
 
 
 def test_kspace_with_too_many_coils(clarmor: Clarmor) -> None:

@@ -12,7 +12,20 @@ import numpy as np
 import pytest
 from conftest import Clarmor
 
-OUTPUTS = ["a.npy", "a.npz", "a.cfl", "a.mat", "a.nii", "a.nii.gz", "a.img", "a.raw", "a.h5", "a.png"]
+OUTPUTS = [
+    "a.npy",
+    "a.npz",
+    "a.cfl",
+    "a.mat",
+    "a.nii",
+    "a.nii.gz",
+    "a.img",
+    "a.raw",
+    "a.h5",
+    "a.mrds",
+    "a.png",
+    "series/",
+]
 AS_KSPACE = ["--as", "kspace", "--axes", "coil,y,x"]
 
 
@@ -50,7 +63,8 @@ def as_anyone() -> None:
 def test_a_read_only_folder(clarmor: Clarmor, output: str) -> None:
     clarmor("convert", noise(clarmor, "in.npy", 4), output, *AS_KSPACE)
     before = contents(clarmor.folder)
-    clarmor.folder.chmod(0o555)
+    for folder in [clarmor.folder, *clarmor.folder.glob("*/")]:
+        folder.chmod(0o555)
     if subprocess.run(["test", "-w", clarmor.folder], preexec_fn=as_anyone, check=False).returncode == 0:
         pytest.skip("permissions do not hold for this user")
     assert "permission denied" in clarmor.refuses("convert", "in.npy", output, preexec_fn=as_anyone)
@@ -62,7 +76,7 @@ def interrupt(clarmor: Clarmor, number: int, output: str, disposition: signal.Ha
 
     def is_writing() -> bool:
         try:
-            paths = [*clarmor.folder.glob(".*.partial"), *clarmor.folder.glob(".*.partial/*/*")]
+            paths = [*clarmor.folder.glob(".*.partial"), *clarmor.folder.glob("*/.*.partial/*/*")]
             return any(path.is_file() and path.stat().st_size for path in paths)
         except FileNotFoundError:
             return False
@@ -86,6 +100,14 @@ def test_a_signal_during_a_write(clarmor: Clarmor, number: int) -> None:
     assert interrupt(clarmor, number, "a.nii.gz", signal.SIG_DFL) == -number
     assert sorted(os.listdir(clarmor.folder)) == ["a.nii.gz", "in.npy"]
     assert (clarmor.folder / "a.nii.gz").read_text() == "old"
+
+
+def test_a_signal_while_a_folder_is_replaced(clarmor: Clarmor) -> None:
+    clarmor("convert", noise(clarmor, "old.npy", 4), "series/", "--part", "magnitude")
+    np.save(clarmor.folder / "in.npy", np.ones((2000, 64, 64), "i2"))
+    before = contents(clarmor.folder)
+    assert interrupt(clarmor, signal.SIGINT, "series/", signal.SIG_DFL) == -signal.SIGINT
+    assert contents(clarmor.folder) == before
 
 
 def test_nohup_still_holds(clarmor: Clarmor) -> None:
