@@ -40,7 +40,7 @@ def main() -> None:
     if len(sys.argv) not in (2, 3):
         sys.exit(__doc__)
     folder, timings = Path(sys.argv[1]), sys.argv[2] if len(sys.argv) == 3 else build()[1]
-    rust = json.loads(subprocess.check_output([timings, folder, "recon:sense2d"]))
+    rust = json.loads(subprocess.check_output([timings, folder, "recon:sense2d,reg=l2=0.001,iters=30"]))
     seconds, error = from_python(folder)
     ratio = seconds / rust["seconds"]
     print(f"sense2d, host to host, on {rust['device']}")
