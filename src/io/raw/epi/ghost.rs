@@ -4,6 +4,7 @@
 //! It is fitted to lines that have no phase encoding, and half of it is taken from either kind. Each coil gets its own
 //! fit: φ also varies along y, and a coil sees only a part of the object.
 
+use std::f32::consts::TAU;
 use std::sync::Arc;
 
 use num_complex::Complex32;
@@ -59,7 +60,7 @@ impl Ghost {
             total.iter_mut().zip(coil.iter()).for_each(|(sum, product)| *sum += product);
         }
         let start = profiles.start();
-        let common = Phase::roughly(&total, start).refined(&total, start);
+        let common = Phase::roughly(&total, profiles).refined(&total, start);
         Self(products.chunks(profiles.len).map(|coil| common.refined(coil, start)).collect())
     }
 
@@ -92,23 +93,29 @@ impl Phase {
         self.offset + self.slope * x
     }
 
-    /// The slope from neighbours, so that nothing has to be unwrapped (Ahn and Cho's method).
-    fn roughly(values: &[Complex32], start: f32) -> Self {
-        let slope = values.array_windows().map(|[one, next]| next * one.conj()).sum::<Complex32>().arg();
+    /// The slope of the whole number of samples by which the echoes best overlap. What remains needs no unwrapping.
+    fn roughly(values: &[Complex32], profiles: &Profiles) -> Self {
+        let (mut overlaps, start) = (values.to_vec(), profiles.start());
+        profiles.to_line.process(&mut overlaps);
+        overlaps.rotate_right(profiles.len / 2);
+        let best = overlaps.iter().zip(0u32..).max_by(|one, other| one.0.norm().total_cmp(&other.0.norm()));
+        let slope = best.map_or(0.0, |(_, index)| TAU * (start + index as f32) / profiles.len as f32);
         let ramp = Self { offset: 0.0, slope };
         Self { offset: ramp.residuals(values, start).map(|(_, rest)| rest).sum::<Complex32>().arg(), slope }
     }
 
-    /// Least squares on the phase that remains, weighted by magnitude. With no signal, nothing changes.
+    /// Least squares on the phase that remains, weighted by squared magnitude, or the noise and the ringing around
+    /// the object would have too much leverage. With no signal, nothing changes.
     fn refined(self, values: &[Complex32], start: f32) -> Self {
-        let points = Vec::from_iter(self.residuals(values, start).map(|(x, rest)| (x, rest.to_polar())));
+        let points =
+            Vec::from_iter(self.residuals(values, start).map(|(x, rest)| (x, (rest.norm_sqr(), rest.arg()))));
         let total: f32 = points.iter().map(|&(_, (weight, _))| weight).sum();
         let mean = |of: &dyn Fn(f32, f32) -> f32| {
             points.iter().map(|&(x, (weight, phase))| weight * of(x, phase)).sum::<f32>() / total
         };
         let (centre, phase) = (mean(&|x, _| x), mean(&|_, phase| phase));
-        // The 1 keeps a profile of a single voxel from giving a slope.
-        let slope = mean(&|x, phase| (x - centre) * phase) / (1.0 + mean(&|x, _| (x - centre).powi(2)));
+        // What is added keeps a profile of a single voxel from giving a slope.
+        let slope = mean(&|x, phase| (x - centre) * phase) / (0.1 + mean(&|x, _| (x - centre).powi(2)));
         let refined = Self { offset: self.offset + phase - slope * centre, slope: self.slope + slope };
         if refined.offset.is_finite() { refined } else { self }
     }

@@ -167,7 +167,7 @@ struct Shots<'a, P> {
 impl<'a, P> Shots<'a, P> {
     fn of(readouts: &'a [Readout<P>]) -> Self {
         let (mut lines, mut ghost_lines) = (Vec::new(), Vec::<Vec<_>>::new());
-        // The latest shot of each slice, and whether it has lines of k-space yet.
+        // The latest shot of each slice, and whether the slice's last readout was one of k-space.
         let mut latest = HashMap::new();
         for readout in readouts {
             let shot = latest.entry(readout.head.slice()).or_insert_with(|| {
@@ -181,9 +181,10 @@ impl<'a, P> Shots<'a, P> {
             }
             // Where they follow the slice's first lines, they still serve those.
             if shot.1 && !ghost_lines[shot.0].is_empty() {
-                *shot = (ghost_lines.len(), false);
+                shot.0 = ghost_lines.len();
                 ghost_lines.push(Vec::new());
             }
+            shot.1 = false;
             ghost_lines[shot.0].push(readout);
         }
         Self { lines, ghost_lines }
