@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::format::{Format, Input};
 use super::numpy::npz;
-use super::{Variable, dicom, mat};
+use super::{Variable, dicom, foreign, hdf5, mat};
 use crate::Result;
 
 /// Whether `output` names MRD, which holds either raw data or images.
@@ -21,6 +21,7 @@ pub(crate) struct Contents {
 
 impl Contents {
     pub(crate) fn of(name: &Path) -> Result<Self> {
+        foreign::refuse(name)?;
         let Input { path, format, variable } = Input::find(name)?;
         let series = match format {
             Format::Dicom if variable.is_none() => dicom::choices(&path)?,
@@ -28,6 +29,9 @@ impl Contents {
         };
         let variables = match format {
             _ if variable.is_some() => Vec::new(),
+            Format::Mrd if let Some(variables) = hdf5::list(&path)? => {
+                return Ok(Self { format: "HDF5".into(), variables, series });
+            }
             Format::Mat => mat::list(&path)?,
             Format::Npz => npz::list(&path)?,
             _ => Vec::new(),

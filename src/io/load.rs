@@ -2,10 +2,11 @@
 
 use std::path::Path;
 use std::str::FromStr;
+use std::time::Instant;
 
 use super::format::{Format, Input};
 use super::numpy::{npy, npz};
-use super::{binary, cfl, dicom, foreign, mat, mrd, nifti, picture, twix};
+use super::{binary, cfl, dicom, foreign, hdf5, mat, mrd, nifti, picture, twix};
 use crate::{Axis, Data, Error, Result, Shape};
 
 /// Reads a file with the default [`LoadOptions`].
@@ -118,8 +119,15 @@ impl LoadOptions {
         if let Some(held) = self.held.iter().find(|held| held.name == path.as_ref()) {
             return held.read(self);
         }
-        foreign::refuse(path.as_ref())?;
-        let input = Input::find(path.as_ref())?;
+        let start = Instant::now();
+        let data = self.read(path.as_ref())?;
+        log::debug!("read {} in {:.4} s", path.as_ref().display(), start.elapsed().as_secs_f64());
+        Ok(data)
+    }
+
+    fn read(&self, name: &Path) -> Result<Data> {
+        foreign::refuse(name)?;
+        let input = Input::find(name)?;
         let path = &input.path;
         let array = match input.format {
             Format::Cfl => cfl::read(path, &self.expect)?,
@@ -134,6 +142,9 @@ impl LoadOptions {
             Format::Nifti | Format::NiftiPair => nifti::read(path, input.format, &self.expect)?,
             Format::Picture(format) => picture::read(path, format)?,
             Format::Mat => return mat::read(path, input.variable.as_deref(), self),
+            Format::Mrd if let Some(data) = hdf5::read(path, input.variable.as_deref(), self)? => {
+                return Ok(data);
+            }
             Format::Mrd => return mrd::read(path, input.variable.as_deref(), self),
             Format::Twix => return twix::read(path, input.variable.as_deref(), self),
         };

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use super::format::{Format, Input};
+use super::hdf5::Hdf5;
 use super::raw::{Payload, Recording, in_file};
 use super::source::Source;
 use super::staging::Staging;
-use super::{LoadOptions, mrd, twix};
+use super::{LoadOptions, foreign, mrd, twix};
 use crate::Result;
 
 /// Converts the file, if `input` holds readouts and `output` names MRD, and says whether it did.
@@ -14,6 +15,7 @@ use crate::Result;
 /// Averages, embedded calibration, each slice's own place and the uncorrected lines of EPI all stay as they were
 /// measured, and only a batch of samples is in memory at a time.
 pub(crate) fn transcode(input: &Path, output: &Path, options: &LoadOptions, anonymize: bool) -> Result<bool> {
+    foreign::refuse(input)?;
     let Input { path, format, variable } = Input::find(input)?;
     if Format::of_output(output)? != Format::Mrd || ![Format::Twix, Format::Mrd].contains(&format) {
         return Ok(false);
@@ -22,7 +24,9 @@ pub(crate) fn transcode(input: &Path, output: &Path, options: &LoadOptions, anon
     let target = Target { input: &path, output, options, anonymize };
     if format == Format::Twix {
         target.write(twix::recording(&source, name)?)?;
-    } else if let Some(recording) = mrd::recording(&source, name)? {
+    } else if Hdf5::of_arrays(&source, name)?.is_none()
+        && let Some(recording) = mrd::recording(&source, name)?
+    {
         target.write(recording)?;
     } else {
         return Ok(false);

@@ -132,3 +132,12 @@ impl<Place> Variables<'_, Place> {
         }
     }
 }
+
+/// The type that an array of class `real` is read as. Complex integers become the narrowest floats that hold them.
+pub(super) fn element_of(real: ElementType, is_complex: bool) -> ElementType {
+    match real {
+        _ if !is_complex => real,
+        _ if real == ElementType::F32 || real.bytes() <= 2 => ElementType::Complex64,
+        _ => ElementType::Complex128,
+    }
+}

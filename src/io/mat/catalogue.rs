@@ -4,7 +4,7 @@ use super::{v4, v5, v73};
 use crate::io::bare::Listing;
 use crate::io::source::{Endian, Source, element_count};
 use crate::io::variables::{Variable, Variables};
-use crate::{Data, ElementType, Error, Result};
+use crate::{Data, Error, Result};
 
 /// Where the values of an array lie.
 pub(super) enum Place {
@@ -51,17 +51,8 @@ impl<'a> Catalogue<'a> {
         match place {
             Place::V4(place) => v4::values(self.source, place, count, element),
             Place::V5(place) => v5::values(self.source, place, count, element),
-            Place::V73(place) => v73::values(self.source, place, count, element),
+            Place::V73(place) => v73::values(self.source, place, count),
         }
-    }
-}
-
-/// The type that an array of class `real` is read as. Complex integers become the narrowest floats that hold them.
-pub(super) fn element_of(real: ElementType, is_complex: bool) -> ElementType {
-    match real {
-        _ if !is_complex => real,
-        _ if real == ElementType::F32 || real.bytes() <= 2 => ElementType::Complex64,
-        _ => ElementType::Complex128,
     }
 }
 

@@ -5,11 +5,11 @@
 
 use num_complex::Complex64;
 
-use super::catalogue::{self, Entry, element_of, name_of};
+use super::catalogue::{self, Entry, name_of};
 use crate::ElementType::{self, F32, F64, I16, I32, U8, U16};
 use crate::io::limits;
 use crate::io::source::{Endian, Source};
-use crate::io::variables::Variable;
+use crate::io::variables::{Variable, element_of};
 use crate::{Data, Error, Result};
 
 const HEADER_BYTES: u64 = 20;

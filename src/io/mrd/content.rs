@@ -39,7 +39,11 @@ pub(in crate::io) fn recording<'a>(
     name: Option<&str>,
 ) -> Result<Option<Recording<OnDisk<'a>>>> {
     if !stream::is_stream(source.path()) {
-        return if image::is_meant(source, name)? { Ok(None) } else { super::read::recording(source, name) };
+        return if image::is_meant(source, name)? {
+            Ok(None)
+        } else {
+            super::read::recording(source, name).map(Some)
+        };
     }
     Ok(match stream::contents(source, name.is_some())? {
         Contents::Raw(recording) => Some(*recording),

@@ -15,4 +15,5 @@ mod write;
 mod xml;
 
 pub(super) use content::{read, recording, write, write_recording};
+pub(super) use read::parse_header;
 pub(crate) use received::save_received;

@@ -3,33 +3,28 @@
 use std::path::Path;
 
 use num_complex::Complex32;
-use rust_hdf5::{H5File, Hdf5Error};
 
 use super::heap::Heaps;
 use super::record::{Layout, REFERENCE_BYTES};
 use super::xml;
 use crate::io::guard::guarded;
-use crate::io::raw::{Payload, Readout, Recording, Role, in_file};
+use crate::io::raw::{Head, Header, Payload, Readout, Recording, Role, in_file};
 use crate::io::source::Source;
-use crate::io::{LoadOptions, foreign, limits};
+use crate::io::{LoadOptions, hdf5, limits};
 use crate::{Data, Error, Result};
 
 const SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
 
 /// Reads the scan in `group`, or else the file's only one.
 pub(in crate::io) fn read(path: &Path, group: Option<&str>, options: &LoadOptions) -> Result<Data> {
-    recording(&Source::open(path)?, group)?.expect("a scan").assemble(path, options)
+    recording(&Source::open(path)?, group)?.assemble(path, options)
 }
 
-/// The readouts in `group`, or else those of the file's only scan. An HDF5 file may hold none.
-pub(in crate::io) fn recording<'a>(
-    source: &'a Source,
-    group: Option<&str>,
-) -> Result<Option<Recording<OnDisk<'a>>>> {
+/// The readouts in `group`, or else those of the file's only scan.
+pub(in crate::io) fn recording<'a>(source: &'a Source, group: Option<&str>) -> Result<Recording<OnDisk<'a>>> {
     let path = source.path();
     let Contents { xml, layout, records, base } = guarded(path, || Contents::read(source, group))?;
-    let header = xml::parse(&xml)
-        .map_err(|fault| Error::format(path, format!("has a damaged MRD header: {fault}")))?;
+    let header = parse_header(&xml, path)?;
     let (mut readouts, mut heaps) =
         (Vec::with_capacity(records.len() / layout.bytes), Heaps::new(source, base));
     for record in records.chunks_exact(layout.bytes) {
@@ -42,7 +37,15 @@ pub(in crate::io) fn recording<'a>(
             readouts.push(Readout { head, payload: OnDisk { source, samples, trajectory } });
         }
     }
-    Ok(Some(Recording::new(header, readouts)))
+    // Records could all point to the same samples, and so promise far more k-space than the file holds.
+    let floats = |head: &Head| (2 * head.coils * head.samples) as u64;
+    source.require(0, 4 * readouts.iter().map(|readout| floats(&readout.head)).sum::<u64>())?;
+    Ok(Recording::new(header, readouts))
+}
+
+/// The header of the file `path`.
+pub(in crate::io) fn parse_header(xml: &str, path: &Path) -> Result<Header> {
+    xml::parse(xml).map_err(|fault| Error::format(path, format!("has a damaged MRD header: {fault}")))
 }
 
 /// All that is read through the HDF5 library.
@@ -55,22 +58,15 @@ pub(super) struct Contents {
 
 impl Contents {
     pub(super) fn read(source: &Source, group: Option<&str>) -> Result<Self> {
-        let path = source.path();
-        let damaged = |cause: Hdf5Error| {
-            log::debug!("HDF5 says of {}: {cause}", path.display());
-            Error::format(path, "is truncated or damaged, so it cannot be read as HDF5")
-        };
-        let file = H5File::options().no_locking().open(path).map_err(|cause| match source.bytes(0, 8) {
+        let (path, damaged) = (source.path(), hdf5::damaged(source));
+        let file = hdf5::open(source).map_err(|error| match source.bytes(0, 8) {
             Ok(start) if start != SIGNATURE => {
                 Error::format(path, "is no MRD file: it does not start as HDF5 does")
             }
-            _ => damaged(cause),
+            _ => error,
         })?;
         let group = find_group(path, &file.dataset_names().map_err(damaged)?, group)?;
-        let texts = file
-            .dataset(&format!("{group}/xml"))
-            .and_then(|xml| xml.read_strings_lossy())
-            .map_err(damaged)?;
+        let xml = hdf5::text(source, &file.dataset(&format!("{group}/xml")).map_err(damaged)?)?;
 
         let dataset = file.dataset(&format!("{group}/data")).map_err(damaged)?;
         let layout = Layout::of(&dataset.datatype().map_err(damaged)?).map_err(|field| {
@@ -82,13 +78,9 @@ impl Contents {
         // However the records are compressed, each has samples in a heap.
         source
             .require(0, dataset.total_elements().map_err(damaged)?.saturating_mul(REFERENCE_BYTES as u64))?;
+        hdf5::require_stored(source, &dataset)?;
         let records = dataset.read_raw_bytes().map_err(damaged)?;
-        Ok(Self {
-            xml: texts.into_iter().next().unwrap_or_default(),
-            layout,
-            records,
-            base: file.userblock_size(),
-        })
+        Ok(Self { xml, layout, records, base: file.userblock_size() })
     }
 }
 
@@ -101,7 +93,6 @@ fn find_group(path: &Path, datasets: &[String], wanted: Option<&str>) -> Result<
         _ if scans.contains(&name) => Ok(name.into()),
         [only] if wanted.is_none() => Ok(only.into()),
         [] => {
-            foreign::refuse_archive(path, datasets)?;
             let found = listed(&Vec::from_iter(datasets.iter().map(String::as_str)));
             Err(Error::unsupported(format!("{file} holds no MRD raw data; its datasets are: {found}")))
         }

@@ -4,9 +4,9 @@ use super::stream::Stream;
 use super::{COMPLEX, HEADER_BYTES, MATRIX, Place, TYPES};
 use crate::Result;
 use crate::io::limits;
-use crate::io::mat::catalogue::{self, Entry, element_of, name_of};
+use crate::io::mat::catalogue::{self, Entry, name_of};
 use crate::io::source::{Endian, Source};
-use crate::io::variables::Variable;
+use crate::io::variables::{Variable, element_of};
 
 /// The classes that hold no numbers.
 mod class {

@@ -7,8 +7,7 @@ use std::path::Path;
 use super::readout::{self, LAYOUT};
 use super::{CLOSE, CONFIG_NAME, CONFIG_TEXT, HEADER, IMAGE, Message, READOUT, Reader, TEXT, WAVEFORM};
 use crate::io::mrd::image::Image;
-use crate::io::mrd::read::OnDisk;
-use crate::io::mrd::xml;
+use crate::io::mrd::read::{OnDisk, parse_header};
 use crate::io::raw::{Readout, Recording, Role, in_file};
 use crate::io::source::Source;
 use crate::io::staging::Staging;
@@ -68,8 +67,7 @@ pub(in crate::io::mrd) fn contents(source: &Source, wants_images: bool) -> Resul
         return Ok(Contents::Images(images));
     }
     let xml = xml.ok_or_else(|| Error::format(path, "has no MRD header"))?;
-    let header = xml::parse(&String::from_utf8_lossy(&xml))
-        .map_err(|fault| Error::format(path, format!("has a damaged MRD header: {fault}")))?;
+    let header = parse_header(&String::from_utf8_lossy(&xml), path)?;
     readouts.retain(|readout| readout.head.role != Role::Other);
     Ok(Contents::Raw(Box::new(Recording::new(header, readouts))))
 }
