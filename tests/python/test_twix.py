@@ -20,7 +20,7 @@ OBLIQUE = Rotation.from_euler("xyz", [25, -40, 110], degrees=True)
 SAGITTAL = Rotation.from_matrix([[0, 0, 1], [1, 0, 0], [0, 1, 0]])
 
 
-def at(position: Sequence[float], rotation: Rotation, read: float, phase: float, across: float) -> np.ndarray:
+def at(position: np.ndarray, rotation: Rotation, read: float, phase: float, across: float) -> np.ndarray:
     return position + rotation.apply([phase, read, across])
 
 
@@ -35,7 +35,9 @@ def noise(coils: int, samples: int, seed: int, **block: object) -> Block:
     return Block(values.astype(np.complex64), ["NOISEADJSCAN"], **block)
 
 
-def mrd(clarmor: Clarmor, scan: object, *flags: str) -> tuple[object, list[ismrmrd.Acquisition]]:
+def mrd(
+    clarmor: Clarmor, scan: object, *flags: str
+) -> tuple[ismrmrd.xsd.ismrmrdHeader, list[ismrmrd.Acquisition]]:
     clarmor("convert", scan, "scan.h5", *flags)
     return read_mrd(clarmor.folder / "scan.h5")
 
