@@ -66,13 +66,16 @@ BLOCK_KERNEL take_result(global const float2* x, global float2* result, global c
     put_partial(squares, square, false, cells);
 }
 
-// The residual is the relative change of x for each of the `steps` since the last look, less the jitter.
+// The residual is the relative change of x for each of the `steps` since the last look, less the jitter,
+// times the problem's share.
 BLOCK_KERNEL judge(global const float* changes, global const float* squares, global const float* jitters, float share,
-                   global const float* slopes, float steps, float settled, global float* residuals, ulong size) {
+                   global const float* slopes, global const float* shares, Layout share_layout, float steps,
+                   float settled, global float* residuals, ulong size) {
     local float cells[ITEMS];
     const float change = get_total(changes, false, cells), square = get_total(squares, false, cells);
     if (IS_LEADER && !(residuals[PROBLEM] <= settled)) {
         const float drift = sqrt(change) / steps - share * jitters[PROBLEM] * slopes[PROBLEM] * sqrt((float)size);
-        residuals[PROBLEM] = drift <= 0.0f ? 0.0f : drift / sqrt(fmax(square, change));
+        const float relative = drift <= 0.0f ? 0.0f : drift / sqrt(fmax(square, change));
+        residuals[PROBLEM] = relative * shares[layout_index(share_layout, PROBLEM)];
     }
 }

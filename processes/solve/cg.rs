@@ -51,7 +51,7 @@ impl Gradients {
         let (read, write, update) = (Arg::read, Arg::write, Arg::read_write);
         let (curvatures, scalars) = (batch.partials(cx)?, batch.scalars(cx, SCALARS)?);
         let mut bind = |kernel, args: &[&[Arg]]| batch.bind(cx, &self.program, kernel, args.concat());
-        let begin = bind("cg_begin", &[&[read(squares), write(scalars)]])?;
+        let begin = bind("cg_begin", &[&[read(squares)], &system.shares, &[write(scalars)]])?;
         let sums = [read(curvatures), write(squares), update(scalars), Arg::value(tolerance)];
         let results = [read(squares), update(scalars), write(residuals)];
         let step = Routine::from(bind("cg_curvature", &[&[read(p), read(q)], l2, &[write(curvatures)]])?)

@@ -52,6 +52,7 @@ pub struct Problem {
     operator: Arc<dyn Operator>,
     independent: Vec<Axis>,
     l2: Weight,
+    shares: Weight,
     penalties: Vec<Penalty>,
     squared_norm: Option<Weight>,
     solver: Solver,
@@ -69,6 +70,7 @@ impl Problem {
             operator,
             independent: Vec::new(),
             l2,
+            shares: Weight::Fixed(1.0),
             penalties: Vec::new(),
             squared_norm: None,
             solver: Solver::Auto,
@@ -83,6 +85,12 @@ impl Problem {
     /// gets its own scale, step sizes and stop, and so the result that it would get alone.
     pub fn independent_along(self, axes: impl IntoIterator<Item = Axis>) -> Self {
         Self { independent: axes.into_iter().collect(), ..self }
+    }
+
+    /// For problems that are parts of one image: the residual of each is multiplied by its share, which is above 0
+    /// and at most 1. A faint part then need be no more exact than the bright ones, in absolute terms.
+    pub(crate) fn shares(self, shares: Weight) -> Self {
+        Self { shares, ..self }
     }
 
     /// Sets λ, which adds λ·I to the normal operator.
@@ -161,6 +169,7 @@ impl Problem {
             operator: self.operator.as_ref(),
             squared_norm: self.squared_norm,
             l2: self.l2.args(cx, &batch)?,
+            shares: self.shares.args(cx, &batch)?,
             penalties: &self.penalties,
             batch,
             rhs,

@@ -108,8 +108,13 @@ impl<'a> Setting<'a> {
         ];
         let mut take = batch.bind(cx, &self.program, "take_result", args)?;
         let jitter = [read(self.jitter.0), Arg::value(self.jitter.1), read(self.slopes)];
-        let args =
-            [&[read(changes), read(squares)][..], &jitter, &[unset(), unset(), update(residuals)]].concat();
+        let args = [
+            &[read(changes), read(squares)][..],
+            &jitter,
+            &self.system.shares,
+            &[unset(), unset(), update(residuals)],
+        ]
+        .concat();
         let mut judge = batch.bind(cx, &self.program, "judge", args)?;
         let look = move |cx: &mut Context, before: usize, done: usize| {
             let settled = Arg::value(tolerance.filter(|_| before >= first).unwrap_or(-1.0));

@@ -46,6 +46,8 @@ pub(super) struct System<'a> {
     pub(super) squared_norm: Option<Weight>,
     /// The two kernel arguments that give each problem's ℓ2 weight.
     pub(super) l2: [Arg; 2],
+    /// The same for the factor on each problem's residual.
+    pub(super) shares: [Arg; 2],
     pub(super) penalties: &'a [Penalty],
     pub(super) batch: Batch,
     /// Aᴴy over `scales`, written before each start. The solver may use it up.

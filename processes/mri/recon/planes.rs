@@ -8,15 +8,19 @@ use clarmor::prelude::*;
 
 use super::stage::Stage;
 use super::{advance, step};
-use crate::processes::array::Permute;
+use crate::processes::array::{Norm, Permute};
 use crate::processes::fourier::Fft;
 use crate::processes::mri::Sense;
+use crate::processes::mri::sense::SHARES;
 
 /// The name under which x counts problems: slower than all frames, and faster than slices.
 const PLANE: Axis = Axis::Other(254);
 
 /// Some GPUs take no more work-groups than this along the dimension that counts a solver's problems.
 const MOST_PROBLEMS: usize = 65_535;
+
+/// Even a plane of nothing but noise is solved to a hundred times the tolerance.
+const LEAST_SHARE: f64 = 0.01;
 
 /// K-space with its parts as a stack of planes, if it is a volume that `sense` can solve in that way.
 pub(super) fn stacked(sense: &Sense, kspace: &Desc) -> Option<Desc> {
@@ -30,8 +34,12 @@ pub(super) fn stacked(sense: &Sense, kspace: &Desc) -> Option<Desc> {
         let shape = array.shape().without(Axis::X).standard().with(PLANE, shape.size(Axis::X));
         array.clone().with_shape(shape)
     };
+    let shares = Desc::new(
+        shape.filter(|axis| axis == Axis::Slice).with(PLANE, shape.size(Axis::X)),
+        ElementType::F32,
+    );
     (is_separable && is_valid && problems <= MOST_PROBLEMS)
-        .then(|| stack(kspace).with_part(part::MAPS, stack(maps)))
+        .then(|| stack(kspace).with_part(part::MAPS, stack(maps)).with_part(SHARES, shares))
 }
 
 /// The images of k-space, whose [`stacked`] form is `stack`.
@@ -46,13 +54,33 @@ pub(super) fn solve(cx: &mut Context, sense: Sense, kspace: DataHandle, stack: &
             cx.assign_values(to, moved)?;
             cx.delete(moved)?;
         }
-        Ok(planes)
+        find_shares(cx, planes).map(|()| planes)
     })?;
     let images = advance(cx, Chunked::concurrent(sense), planes)?;
     let shape = with_x(&cx.shape(images)?)?;
     let renamed = cx.desc(images)?.clone().with_shape(shape.clone());
     let images = step(cx, images, |cx, images| cx.redescribed(images, &renamed))?;
     rearrange(cx, images, &shape.standard(), false)
+}
+
+/// Writes each plane's share: the size of its data over that of a mean plane of its volume, up to 1. Planes outside
+/// the object converge most slowly, and would otherwise keep all others waiting for digits of their noise.
+fn find_shares(cx: &mut Context, planes: DataHandle) -> Result<()> {
+    let bare = cx.redescribed(planes, &cx.desc(planes)?.clone().without_parts())?;
+    let norms = Stage::new([Axis::Y, Axis::Z], || Chain::new().then(Norm::over([Axis::Y, Axis::Z])));
+    let norms = advance(cx, Chunked::new(norms), bare)?;
+    let (norms, shares) = (cx.take(norms)?, cx.part(planes, SHARES)?);
+    let (count, shape) = (norms.shape().size(PLANE), cx.shape(shares)?);
+    let energy = |own: &[f32]| own.iter().map(|&norm| f64::from(norm).powi(2)).sum::<f64>();
+    let energies = Vec::from_iter(norms.values()?.chunks(norms.shape().count() / shape.count()).map(energy));
+    let found = energies.chunks(count).flat_map(|volume| {
+        let mean = volume.iter().sum::<f64>() / count as f64;
+        volume
+            .iter()
+            .map(move |energy| if mean > 0.0 { (energy / mean).sqrt().clamp(LEAST_SHARE, 1.0) } else { 1.0 })
+    });
+    cx.write::<f32>(shares)?.iter_mut().zip(found).for_each(|(share, found)| *share = found as f32);
+    Ok(())
 }
 
 /// The shape of a stack, with its planes called x again.

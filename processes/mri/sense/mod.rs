@@ -16,6 +16,9 @@ use super::{CartesianEncoding, NonCartesianEncoding};
 use crate::processes::Routine;
 use crate::processes::solve::{Problem, Solver, Weight};
 
+/// The part that holds the [shares](Problem::shares) of problems that make up one image.
+pub(super) const SHARES: &str = "problem-shares";
+
 /// Parallel imaging and compressed sensing for any sampling, in 2-D or 3-D.
 ///
 /// The input is k-space with the parts [`MAPS`](part::MAPS) and [`MASK`](part::MASK), or with maps and
@@ -151,6 +154,9 @@ impl Process for Sense {
             let (penalty, fill) = weights::bind(cx, term, terms, kspace, &image)?;
             penalties.extend(penalty);
             routine = routine.then(fill);
+        }
+        if let Ok(shares) = cx.part(kspace, SHARES) {
+            problem = problem.shares(Weight::Each(shares));
         }
         if is_cartesian
             && self.solver.resolve(terms, false)? != Solver::Cg

@@ -112,6 +112,32 @@ fn a_linear_solve_of_a_volume_is_split_along_the_readout() {
 }
 
 #[test]
+fn planes_outside_the_object_do_not_hold_up_the_solve() {
+    let mut scan = with_maps(&volume().acceleration([2, 1]).noise(0.0));
+    let noise = random(scan.shape(), 1);
+    let iterations = |scan: &Data| {
+        let (mut app, (sender, reports)) = (app(), std::sync::mpsc::channel());
+        app.on_progress(move |progress| {
+            sender.send(progress.done).unwrap();
+            std::ops::ControlFlow::Continue(())
+        });
+        reconstruct(&mut app, &Recon::default().regularise(Regulariser::l2().with_weight(1e-3)), scan)
+            .unwrap();
+        reports.try_iter().max().unwrap()
+    };
+    // Data that is constant along the readout lies in one plane alone.
+    let values = scan.values_mut::<Complex32>().unwrap();
+    values.chunks_mut(20).for_each(|line| line.fill(line[10]));
+    let alone = iterations(&scan);
+    let values = scan.values_mut::<Complex32>().unwrap();
+    values
+        .iter_mut()
+        .zip(noise.values::<Complex32>().unwrap())
+        .for_each(|(value, noise)| *value += noise * 1e-4);
+    assert_eq!(iterations(&scan), alone);
+}
+
+#[test]
 fn grappa_and_compression_work_in_slabs() {
     let scan = volume().acceleration([2, 1]).noise_scan(256).kspace().unwrap();
     let recon = method(Method::Grappa).compress_coils(5).keep_maps(true);
@@ -126,44 +152,56 @@ fn a_radial_scan_streams_its_coils() {
     assert_same(ClApp::builder().memory(least(&recon, &scan, 1000)), &recon, &scan);
 }
 
+/// In each schedule: with a small buffer, and with that and so many images of 48 × 40 × 36 in all.
+fn assert_all_fit(cases: &[(Recon, Data, u64)]) {
+    let image = 48 * 40 * 36 * 8;
+    for schedule in apps().iter().map(|app| app.limits().schedule) {
+        for (recon, scan, images) in cases {
+            let capped = ClApp::builder().schedule(schedule).largest_buffer(7 * image / 2);
+            assert_same(capped.clone().memory(images * image), recon, scan);
+            assert_same(capped, recon, scan);
+        }
+    }
+}
+
 #[test]
 #[ignore = "compiles some hundred programs"]
-fn every_method_fits_small_budgets_and_small_buffers() {
-    let size = [48, 40, 36];
-    let image = size.iter().product::<usize>() as u64 * 8;
-    let volume = || Phantom::new(size).coils(8).calibration(16).noise(0.002);
+fn every_method_fits_a_volume_into_a_small_device() {
+    let volume = || Phantom::new([48, 40, 36]).coils(8).calibration(16).noise(0.002);
     let resampled = |mut scan: Data| {
         let mut acquisition = Acquisition::default();
         (acquisition.zero_fill, acquisition.image_size) = (Some([48, 60, 48]), Some([24, 60, 40]));
         scan.meta_mut().acquisition = Some(acquisition);
         scan
     };
-    let kspace = |phantom: Phantom| phantom.kspace().unwrap();
-    let partial = || volume().partial_fourier([0.75, 1.0]);
-    let cine = || Phantom::new([64, 64, 1]).coils(16).noise(0.002).frames(12).slices(2).acceleration([2, 1]);
-    let radial = || Phantom::new([96, 96, 1]).coils(16).noise(0.002).slices(2).radial(96).unwrap();
-    let cases = [
-        (method(Method::Rss), resampled(kspace(volume().noise_scan(256)))),
-        (method(Method::Auto), resampled(kspace(volume()))),
-        (method(Method::Auto), kspace(partial())),
-        (method(Method::Auto), kspace(partial().acceleration([2, 1]))),
-        (method(Method::Auto).map_sets(2), kspace(volume().acceleration([2, 1]))),
-        (method(Method::Grappa), kspace(partial().acceleration([2, 2]))),
-        (method(Method::Grappa).compress_coils(12), kspace(cine())),
-        (wavelet().map_sets(2).iterations(10), kspace(volume().poisson_disc(3.0))),
-        (Recon::default().regularise(Regulariser::tv()).iterations(10), kspace(volume().poisson_disc(3.0))),
-        (Recon::default().regularise(Regulariser::time_tv()), kspace(cine())),
-        (Recon::default().regularise(Regulariser::low_rank()).iterations(10), kspace(cine())),
-        (method(Method::Rss), radial()),
-        (wavelet().iterations(10), radial()),
-    ];
-    for schedule in apps().iter().map(|app| app.limits().schedule) {
-        for (recon, scan) in &cases {
-            let builder = ClApp::builder().schedule(schedule);
-            assert_same(builder.clone().memory(14 * image).largest_buffer(7 * image / 2), recon, scan);
-            assert_same(builder.largest_buffer(7 * image / 2), recon, scan);
-        }
-    }
+    let (kspace, partial) =
+        (|phantom: Phantom| phantom.kspace().unwrap(), || volume().partial_fourier([0.75, 1.0]));
+    assert_all_fit(&[
+        (method(Method::Rss), resampled(kspace(volume().noise_scan(256))), 14),
+        (method(Method::Auto), resampled(kspace(volume())), 14),
+        (method(Method::Auto), kspace(partial()), 14),
+        (method(Method::Auto), kspace(partial().acceleration([2, 1])), 14),
+        (method(Method::Auto).map_sets(2), kspace(volume().acceleration([2, 1])), 14),
+        (method(Method::Grappa), kspace(partial().acceleration([2, 2])), 14),
+    ]);
+}
+
+#[test]
+#[ignore = "compiles some hundred programs"]
+fn coupled_frames_sets_and_trajectories_fit_a_small_device() {
+    let with = |term| Recon::default().regularise(term).iterations(10);
+    let cine = Phantom::new([64, 64, 1]).coils(16).noise(0.002).frames(12).slices(2).acceleration([2, 1]);
+    let radial = Phantom::new([96, 96, 1]).coils(16).noise(0.002).slices(2);
+    let frames = volume().frames(4).acceleration([2, 1]);
+    assert_all_fit(&[
+        (with(Regulariser::tv()).map_sets(2), volume().poisson_disc(3.0).kspace().unwrap(), 4),
+        (Recon::default().regularise(Regulariser::time_tv()), with_maps(&frames), 2),
+        (method(Method::Grappa).compress_coils(12), cine.kspace().unwrap(), 5),
+        (Recon::default().regularise(Regulariser::time_tv()), cine.kspace().unwrap(), 8),
+        (with(Regulariser::low_rank()), with_maps(&cine), 14),
+        (method(Method::Rss), radial.radial(96).unwrap(), 14),
+        (with(Regulariser::wavelet()), radial.radial(96).unwrap(), 14),
+    ]);
 }
 
 #[test]
