@@ -46,10 +46,11 @@ impl Recon {
     /// K-space in the coils that compression leaves, with its own maps or else the fewest that can be estimated.
     pub(super) fn with_maps_foreseen(&self, kspace: &Desc, matrix: [usize; 3]) -> Desc {
         let coils = kspace.shape().size(Axis::Coil).min(self.coils.unwrap_or(usize::MAX)).max(1);
+        // ESPIRiT refuses more sets than coils, and its reason is the better one.
+        let sets = self.map_sets.unwrap_or(1).min(coils);
         let estimated = || {
             let stack = kspace.shape().filter(|axis| axis == Axis::Slice);
-            let sizes =
-                Axis::SPACE.into_iter().zip(matrix).chain([(Axis::MapSet, self.map_sets.unwrap_or(1))]);
+            let sizes = Axis::SPACE.into_iter().zip(matrix).chain([(Axis::MapSet, sets)]);
             sizes.filter(|&(_, size)| size > 1).fold(stack, |shape, (axis, size)| shape.with(axis, size))
         };
         let maps = kspace.part(part::MAPS).map_or_else(estimated, |given| given.shape().clone());

@@ -84,7 +84,10 @@ impl Division {
         let mut lanes = devices.clone();
         lanes.extend(devices.iter().copied().filter(overlaps));
 
-        let count = if devices.len() > 1 { CHUNKS_PER_DEVICE * devices.len() } else { 1 };
+        // Each lane gets its first chunk before its speed is known, so that must be within the slowest one's share.
+        let finest = devices.iter().map(|&device| (images as f64 / share(device)).ceil() as usize);
+        let count =
+            if devices.len() > 1 { finest.fold(CHUNKS_PER_DEVICE * devices.len(), usize::max) } else { 1 };
         let on = |device: usize| lanes.iter().filter(|&&own| own == device).count();
         let aims = devices.iter().map(|&device| aim(cx, device, on(device)));
         let common = aims.fold(Aim { count, ..aim(cx, cx.current, 1) }, |a, b| Aim {
