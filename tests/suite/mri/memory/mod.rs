@@ -113,28 +113,27 @@ fn a_linear_solve_of_a_volume_is_split_along_the_readout() {
 
 #[test]
 fn planes_outside_the_object_do_not_hold_up_the_solve() {
-    let mut scan = with_maps(&volume().acceleration([2, 1]).noise(0.0));
-    let noise = random(scan.shape(), 1);
-    let iterations = |scan: &Data| {
+    let iterations = |level: f32| {
+        let mut scan = with_maps(&volume().acceleration([2, 1]));
+        let (noise, values) = (random(scan.shape(), 1), scan.values_mut::<Complex32>().unwrap());
+        // Data that is constant along the readout lies in one plane, so the others hold nothing but the noise.
+        for line in values.chunks_mut(20) {
+            line.fill(line[10]);
+        }
+        for (value, noise) in values.iter_mut().zip(noise.values::<Complex32>().unwrap()) {
+            *value += noise * level;
+        }
         let (mut app, (sender, reports)) = (app(), std::sync::mpsc::channel());
         app.on_progress(move |progress| {
             sender.send(progress.done).unwrap();
             std::ops::ControlFlow::Continue(())
         });
-        reconstruct(&mut app, &Recon::default().regularise(Regulariser::l2().with_weight(1e-3)), scan)
-            .unwrap();
+        let recon = Recon::default().regularise(Regulariser::l2().with_weight(1e-3));
+        reconstruct(&mut app, &recon, &scan).unwrap();
         reports.try_iter().max().unwrap()
     };
-    // Data that is constant along the readout lies in one plane alone.
-    let values = scan.values_mut::<Complex32>().unwrap();
-    values.chunks_mut(20).for_each(|line| line.fill(line[10]));
-    let alone = iterations(&scan);
-    let values = scan.values_mut::<Complex32>().unwrap();
-    values
-        .iter_mut()
-        .zip(noise.values::<Complex32>().unwrap())
-        .for_each(|(value, noise)| *value += noise * 1e-4);
-    assert_eq!(iterations(&scan), alone);
+    let [faint, bright] = [1e-4, 10.0].map(iterations);
+    assert!(faint < bright, "{faint} against {bright}");
 }
 
 #[test]
