@@ -4,8 +4,11 @@
 //! With P the projector onto the span of all patches, the maps S(r) are therefore eigenvectors of
 //! G(r) = Σ P[a, b]·exp(2πi (a - b)·r) / K with the eigenvalue 1.
 
+use std::ops::Range;
+
 use clarmor::ndarray::{Array2, s};
 use clarmor::num_complex::Complex32;
+use rayon::prelude::*;
 
 use super::region::Region;
 use super::subspace::signal_basis;
@@ -24,6 +27,9 @@ const NEGLIGIBLE: f64 = 1e-6;
 
 /// The patches that are laid out at once.
 const PATCHES_AT_ONCE: usize = 1024;
+
+/// The host memory that blocks of patches may take together.
+const BLOCK_BYTES: usize = 256 << 20;
 
 /// The kernel's width along each axis of an image of `size`, where the calibration region allows it.
 pub(super) fn widest_kernel(size: [usize; 3]) -> [usize; 3] {
@@ -74,14 +80,13 @@ impl Model {
             // One coil has no redundancy by which to tell signal from noise.
             Array2::eye(length)
         } else {
-            let blocks = (0..places.count()).step_by(PATCHES_AT_ONCE).map(|first| {
-                let last = places.count().min(first + PATCHES_AT_ONCE);
-                let corners: Vec<_> = (first..last).map(|index| places.point(index)).collect();
+            let matrix = gram_in_blocks(length, places.count(), |block| {
+                let corners: Vec<_> = block.map(|index| places.point(index)).collect();
                 patches(&samples, region.size, &offsets, &corners)
             });
             // One set of maps takes about twice as many vectors as the kernel has points, two sets thrice.
             let most = 4 * offsets.len();
-            let basis = signal_basis(&gram(length, blocks), places.count(), threshold, most);
+            let basis = signal_basis(&matrix, places.count(), threshold, most);
             if basis.is_empty() {
                 return None;
             }
@@ -91,6 +96,22 @@ impl Model {
         let coefficients = polynomial(&projector, &offsets, taps(size));
         Some(Self { virtual_coils, coefficients, fewest_lines: fewest_lines.unwrap_or(usize::MAX) })
     }
+}
+
+/// The Gram matrix of `count` patches of `length` values, of which `lay_out` gives a range.
+///
+/// One block's product has too few bands for many threads, so blocks run side by side. They are added in order.
+fn gram_in_blocks(
+    length: usize,
+    count: usize,
+    lay_out: impl Fn(Range<usize>) -> Array2<Complex32> + Sync,
+) -> Array2<Complex32> {
+    let firsts = Vec::from_iter((0..count).step_by(PATCHES_AT_ONCE));
+    let block = |&first: &usize| gram(length, [lay_out(first..count.min(first + PATCHES_AT_ONCE))]);
+    let bytes = length * (length + 3 * PATCHES_AT_ONCE) * size_of::<Complex32>();
+    let together = (BLOCK_BYTES / bytes).clamp(1, rayon::current_num_threads());
+    let grams = firsts.chunks(together).flat_map(|firsts| firsts.par_iter().map(block).collect::<Vec<_>>());
+    grams.reduce(|sum, next| sum + next).unwrap_or_else(|| Array2::zeros((length, length)))
 }
 
 /// The points of a box that lie in its inscribed ellipsoid. The corners add much work and little else.
