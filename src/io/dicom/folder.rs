@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::file::{has_prefix, is_dicom};
 use super::target::is_folder_name;
+use crate::io::format::has_extension;
 use crate::io::staging::folder_of;
 use crate::{Error, Result};
 
@@ -23,13 +24,10 @@ pub(in crate::io) fn find(name: &Path) -> Option<(PathBuf, Option<String>)> {
     let is_found = if path.is_dir() {
         choice.is_some() || !is_stem()
     } else {
-        // A bare data set is too easily mistaken to outweigh an extension of letters.
-        let has_letters = |end: &OsStr| {
-            !end.eq_ignore_ascii_case("ima")
-                && !end.eq_ignore_ascii_case("dcm")
-                && end.as_encoded_bytes().iter().any(u8::is_ascii_alphabetic)
-        };
-        has_prefix(path) || (!path.extension().is_some_and(has_letters) && is_dicom(path))
+        // A bare data set is too easily mistaken to outweigh the extension of another format.
+        let has_letters = |end: &OsStr| end.as_encoded_bytes().iter().any(u8::is_ascii_alphabetic);
+        let is_named_otherwise = path.extension().is_some_and(has_letters) && !has_dicom_extension(path);
+        if is_named_otherwise { has_prefix(path) } else { is_dicom(path) }
     };
     // An index says nothing that the files beside it do not.
     let is_index =
@@ -37,7 +35,13 @@ pub(in crate::io) fn find(name: &Path) -> Option<(PathBuf, Option<String>)> {
     is_found.then(|| (if is_index { folder_of(path) } else { path }.to_owned(), choice))
 }
 
-/// The regular files, sorted by name. Hidden names are passed over: a series that is still being written has one.
+pub(super) fn has_dicom_extension(path: &Path) -> bool {
+    has_extension(path, ".dcm") || has_extension(path, ".ima")
+}
+
+/// The regular files, and whatever else is named as DICOM, such as a broken link; sorted by name.
+///
+/// Hidden names are passed over: a series that is still being written has one.
 pub(super) fn files_below(top: &Path) -> Result<Vec<PathBuf>> {
     let (mut files, mut folders, mut seen) = (Vec::new(), vec![top.to_owned()], BTreeSet::new());
     while let Some(folder) = folders.pop() {
@@ -48,7 +52,7 @@ pub(super) fn files_below(top: &Path) -> Result<Vec<PathBuf>> {
         for path in entries(&folder)? {
             if path.is_dir() {
                 folders.push(path);
-            } else if path.is_file() {
+            } else if path.is_file() || has_dicom_extension(&path) {
                 files.push(path);
             }
         }

@@ -11,7 +11,6 @@ use super::dataset::DataSet;
 use super::file::{File, PixelElement};
 use super::frame::{self, Frame};
 use super::{folder, study};
-use crate::io::format::has_extension;
 use crate::{Error, Result};
 
 /// How far two unit vectors may differ and be the same direction: about 0.1°.
@@ -85,7 +84,7 @@ fn shares(path: &Path) -> Result<Vec<Share>> {
         match if is_empty { None } else { File::open(path)? } {
             Some(file) => share(&file),
             // It may be the first or last slice, whose loss nothing else would show.
-            None if has_extension(path, ".dcm") || has_extension(path, ".ima") => {
+            None if folder::has_dicom_extension(path) => {
                 Err(Error::format(path, "is named as a DICOM file but is none; restore it or move it away"))
             }
             None => Ok(None),

@@ -19,6 +19,11 @@ fn a_last_slice_that_is_cut_anywhere_is_an_error_and_not_a_shorter_volume() {
         fs::write(&last, &file[..len]).unwrap();
         assert_refused(io::load(&written), &["image-00003.dcm"]);
     }
+    #[cfg(unix)]
+    {
+        fs::remove_file(&last).and_then(|()| std::os::unix::fs::symlink("nowhere", &last)).unwrap();
+        assert_refused(io::load(&written), &["cannot read", "image-00003.dcm"]);
+    }
 }
 
 #[test]
