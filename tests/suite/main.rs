@@ -8,6 +8,7 @@ mod imaging;
 mod io;
 mod motion;
 mod mri;
+mod oclgrind;
 mod pipeline;
 mod registry;
 mod solve;

@@ -1,7 +1,7 @@
 mod compress;
 mod espirit;
 mod grappa;
-mod memory;
+pub mod memory;
 mod noncartesian;
 mod options;
 mod partial_fourier;

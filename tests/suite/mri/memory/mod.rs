@@ -60,7 +60,7 @@ fn assert_same(limited: ClAppBuilder, recon: &Recon, scan: &Data) -> ClApp {
 
 /// The budget that the refusal of a smaller one asks for, which must come before any work.
 #[track_caller]
-fn least(recon: &Recon, scan: &Data, too_little: u64) -> u64 {
+pub fn least(recon: &Recon, scan: &Data, too_little: u64) -> u64 {
     let mut app = ClApp::builder().memory(too_little).build().unwrap();
     let error = reconstruct(&mut app, recon, scan).unwrap_err();
     assert_eq!((error.kind(), app.counts().launches), (ErrorKind::OutOfMemory, 0), "{error}");
