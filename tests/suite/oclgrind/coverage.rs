@@ -7,10 +7,6 @@ use clarmor::{Profile, Program, Schedule};
 
 use crate::support::command::project_file;
 
-/// How the names end of the files that one schedule alone builds.
-const CPU_ONLY: &[&str] = &["_cpu.cl"];
-const GPU_ONLY: &[&str] = &["_gpu.cl", "nufft_tables.cl", "radix_sort.cl"];
-
 #[derive(Default)]
 pub struct Coverage {
     launched: BTreeSet<String>,
@@ -29,11 +25,11 @@ impl Coverage {
         }
     }
 
-    /// Each as `file: kernel`. Files of the other schedule do not count.
+    /// Each as `file: kernel`. Files named `*_cpu.cl` and `*_gpu.cl` belong to one schedule.
     pub fn idle_kernels(&self, schedule: Schedule) -> Vec<String> {
-        let other_schedule = if schedule == Schedule::Cpu { GPU_ONLY } else { CPU_ONLY };
+        let other_schedule = if schedule == Schedule::Cpu { "_gpu.cl" } else { "_cpu.cl" };
         let mut declared = declared_kernels();
-        declared.retain(|(file, _)| !other_schedule.iter().any(|end| file.ends_with(*end)));
+        declared.retain(|(file, _)| !file.ends_with(other_schedule));
         let is_unique = |kernel: &String| declared.iter().filter(|(_, name)| name == kernel).count() == 1;
         let has_run = |(file, kernel): &(String, String)| match self.built.get(file) {
             // What the preprocessor removed is of the other schedule, and what it renamed ran by its new name.
