@@ -32,7 +32,8 @@
 #if SPILLS
 #define SYNC() barrier(CLK_GLOBAL_MEM_FENCE)
 #else
-#define SYNC() barrier(CLK_LOCAL_MEM_FENCE)
+// A pass may work in place, where one item overwrites what another has read.
+#define SYNC() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #endif
 
 #define SOURCE(b, k, step) source(&lines, &held, centred(b, (k) * (step), step, INPUT_SIZE), turn * FIRST_RADIX + (k))
