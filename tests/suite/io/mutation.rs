@@ -100,6 +100,7 @@ fn the_formats_that_are_only_read() {
         ("counting.mat", ":scan.frames{2}"),
         ("opencliper_rows.mat", ""),
         ("small_epi.dat", ""),
+        ("small_fastmri.h5", ""),
         ("small_twix.dat", ""),
         ("small_v4.mat", ""),
         ("small_v73.mat", ""),
