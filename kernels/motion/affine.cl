@@ -20,8 +20,21 @@ INLINE float depth_of(float4 position, int4 size) {
 #define EACH_PRODUCT(body) \
     UNROLL for (int a = 0; a < COLUMNS; a++) UNROLL for (int b = 0; b <= a; b++) { const int product = a * (a + 1) / 2 + b; body; }
 
+// An image's imaginary part says whether a voxel is filled, and is smoothed and interpolated along with its value.
+kernel void mark_filled(global float2* image, int4 size) {
+    const Row row = own_row(size.y, size.z, size);
+    if (row.exists) EACH_VOXEL(x, size.x) image[row.start + x].y = image[row.start + x].x != 0.0f;
+}
+
+// Smoothing falsifies the rim of an image, and all that is near the zeros with which an earlier resampling padded it.
+// Such voxels keep this much weight, and this much of a difference in filling halves it.
+#define DOUBT 0.01f
+
+INLINE float cauchy(float value, float scale) { return 1.0f / (1.0f + (value / scale) * (value / scale)); }
+
 // Each item's share of the lower triangle of the columns' weighted products, for the residual gain·moving + offset − fixed.
-// `map` takes indices from the fixed image's middle. A residual of `outlier` has half the weight.
+// `map` takes indices from the fixed image's middle. If `outlier` is above zero, a residual of that size has half the
+// weight, and doubtful voxels have less.
 kernel void sum_products(global const float2* moving, int4 moving_size, global const float2* fixed, int4 size,
                          global const float* region, int has_region, int4 stride, float16 map, float gain, float offset,
                          float outlier, global float* partials) {
@@ -39,8 +52,11 @@ kernel void sum_products(global const float2* moving, int4 moving_size, global c
         if (inside == 0.0f || (has_region && !(fabs(region[offset_of(voxel, size)]) > 0.0f))) continue;
 
         const Sample sample = interpolated(moving, moving_size, (int4)0, position);
-        const float residual = gain * sample.value.x + offset - fixed[offset_of(voxel, size)].x;
-        const float weight = inside / (1.0f + (residual / outlier) * (residual / outlier));
+        const float2 wanted = fixed[offset_of(voxel, size)];
+        const float residual = gain * sample.value.x + offset - wanted.x;
+        const float rim = fmin(depth_of(position, moving_size), depth_of(convert_float4(voxel), size));
+        const float trust = WITHIN(rim - 0.5f, DOUBT, 1.0f) * cauchy(sample.value.y - wanted.y, DOUBT);
+        const float weight = outlier > 0.0f ? inside * trust * cauchy(residual, outlier) : inside;
         const float arms[] = {point.x, point.y, DIMS > 2 ? point.z : 1.0f, 1.0f};
         float columns[COLUMNS];
         EACH_DIM(dim) UNROLL for (int arm = 0; arm <= DIMS; arm++) columns[dim * (DIMS + 1) + arm] = gain * sample.slope[dim].x * arms[arm];
@@ -68,9 +84,10 @@ kernel void pair_up(global const float2* moving, int4 moving_size, global const 
     if (!row.exists) return;
     EACH_VOXEL(x, size.x) {
         const float4 position = mapped(map, (float4)(x, row.y, row.z, 0.0f));
-        const float2 moved = gain * interpolated(moving, moving_size, (int4)0, position).value + (float2)(offset, 0.0f);
-        pair[row.start + x] = fixed[row.start + x];
-        pair[volume_of(size) + row.start + x] = depth_of(position, moving_size) >= -0.5f ? moved : fixed[row.start + x];
+        const float moved = gain * interpolated(moving, moving_size, (int4)0, position).value.x + offset;
+        const float wanted = fixed[row.start + x].x;
+        pair[row.start + x] = (float2)(wanted, 0.0f);
+        pair[volume_of(size) + row.start + x] = (float2)(depth_of(position, moving_size) >= -0.5f ? moved : wanted, 0.0f);
     }
 }
 

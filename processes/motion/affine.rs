@@ -12,7 +12,7 @@ use super::placed::Placed;
 use super::{build, int, optional, volumes};
 use crate::processes::Routine;
 use crate::processes::array::kernels::{group_size, is_cpu, line_of};
-use crate::processes::solve::int4;
+use crate::processes::solve::{int4, rows_range};
 
 /// The coarsest level has at least this many samples along the volume's longest side.
 const LEAST_SAMPLES: f64 = 12.0;
@@ -77,6 +77,7 @@ pub(super) struct AffineFit {
     pair: Pair,
     /// The motions that a step combines, as derivatives in the world.
     generators: Vec<Matrix4<f64>>,
+    mark: Routine,
     levels: Vec<Level>,
     add: BoundKernel,
     sums: DataHandle,
@@ -92,7 +93,7 @@ fn generators(dims: usize, is_rigid: bool) -> impl Iterator<Item = Matrix4<f64>>
 }
 
 impl AffineFit {
-    /// For `images` that hold real values of a typical magnitude of 1, the moving one first.
+    /// For real `images` of a typical magnitude of 1, the moving one first. It uses their imaginary parts.
     pub(super) fn bind(
         cx: &mut Context,
         pair: &Pair,
@@ -112,6 +113,12 @@ impl AffineFit {
             range,
             [Arg::read(partials), int(items / RUNS), Arg::write(sums)],
         )?;
+
+        let mut mark = Routine::new();
+        for (image, size) in images.into_iter().zip([moving.size, fixed.size]) {
+            let args = [Arg::read_write(image), int4(size)];
+            mark = mark.then(cx.bind(&program, "mark_filled", rows_range(cx, size, 1), args)?);
+        }
 
         // Both volumes are smoothed to the coarser one's resolution.
         let smallest =
@@ -137,7 +144,7 @@ impl AffineFit {
         let axes = fixed.own_axes();
         let back = axes.try_inverse().unwrap_or_default();
         let generators = generators(dims, is_rigid).map(|generator| axes * generator * back).collect();
-        Ok(Self { pair: pair.clone(), generators, levels, add, sums })
+        Ok(Self { pair: pair.clone(), generators, mark, levels, add, sums })
     }
 
     /// As `COLUMNS` in the kernels.
@@ -146,17 +153,18 @@ impl AffineFit {
     }
 
     pub(super) fn run(&mut self, cx: &mut Context) -> Result<Pose> {
+        self.mark.launch(cx)?;
         self.levels.iter_mut().try_for_each(|level| level.blur.launch(cx))?;
         let mut pose = self.start(cx)?;
         for level in 0..self.levels.len() {
-            let (pitch, mut outlier) = (self.levels[level].pitch, f32::MAX.into());
-            if level + 1 == self.levels.len() {
-                let products = self.products(cx, level, &pose, outlier)?;
-                let last = products.nrows() - 1;
-                outlier = (OUTLIER * (products[(last, last)] / overlap(&products)).sqrt()).max(LEAST_OUTLIER);
-            }
+            let (pitch, is_finest) = (self.levels[level].pitch, level + 1 == self.levels.len());
+            let mut outlier = if is_finest { 1.0 } else { 0.0 };
             for _ in 0..MOST_STEPS {
                 let products = self.products(cx, level, &pose, outlier)?;
+                if is_finest {
+                    let squares = products[(products.nrows() - 1, products.nrows() - 1)];
+                    outlier = (OUTLIER * (squares / overlap(&products)).sqrt()).max(LEAST_OUTLIER);
+                }
                 if self.step(&mut pose, &products, LONGEST_STEP * pitch) <= SETTLED * pitch {
                     break;
                 }
@@ -172,8 +180,7 @@ impl AffineFit {
         let motions = [Matrix4::identity(), Matrix4::new_translation(&(moving.centre() - fixed.centre()))];
         let [given, centred] = motions.map(|motion| Pose { motion, gain: 1.0, offset: 0.0 });
         let finest = self.levels.len() - 1;
-        let mut shared =
-            |pose| self.products(cx, finest, pose, f32::MAX.into()).map(|products| overlap(&products));
+        let mut shared = |pose| self.products(cx, finest, pose, 0.0).map(|products| overlap(&products));
         match (shared(&given)?, shared(&centred)?) {
             (0.0, 0.0) => Err(Error::data(
                 "the two images have no voxel in common; check the region and their geometry",

@@ -17,22 +17,39 @@ use crate::processes::array::types::require_real;
 #[non_exhaustive]
 pub struct Deform {}
 
+/// The axis that holds the components. NIfTI names no axes, so there they come back as its fifth, or else its fourth.
+fn components(fields: &Shape) -> Axis {
+    [Axis::Component, Axis::Other(4), Axis::Time]
+        .into_iter()
+        .find(|&axis| fields.size(axis) > 1)
+        .unwrap_or(Axis::Component)
+}
+
+fn renamed(shape: &Shape, from: Axis, to: Axis) -> Result<Shape> {
+    Shape::new(
+        shape.squeezed().dims().iter().map(|&(axis, size)| (if axis == from { to } else { axis }, size)),
+    )
+}
+
 impl Process for Deform {
     type Plan = Routine;
 
     fn describe(&self, inputs: &[Desc]) -> Result<Outputs> {
         let [images, fields] = expect_inputs(inputs)?;
         require_real(fields, "a displacement field")?;
-        Warping::new(images.shape(), fields.shape()).map(|_| warped(images).into())
+        let vectors = renamed(fields.shape(), components(fields.shape()), Axis::Component)?;
+        Warping::new(images.shape(), &vectors).map(|_| warped(images).into())
     }
 
     fn init(&self, cx: &mut Context, ports: &Ports) -> Result<Routine> {
         let (shape, vectors) = (cx.shape(ports.input(0))?, cx.shape(ports.input(1))?);
+        let axis = components(&vectors);
+        let vectors = renamed(&vectors, axis, Axis::Component)?.standard();
         let (warping, shape) = (Warping::new(&shape, &vectors)?, shape.squeezed().standard());
         let has_phase = cx.desc(ports.input(0))?.element().is_complex();
         let (images, read) = read_as(cx, ports.input(0), &shape, ElementType::Complex64)?;
         let (fields, read_fields) =
-            read_as(cx, ports.input(1), &vectors.squeezed().standard(), ElementType::F32)?;
+            read_as(cx, ports.input(1), &renamed(&vectors, Axis::Component, axis)?, ElementType::F32)?;
         let (result, write) = write_as_complex(cx, ports.output(0), &shape)?;
 
         let (space, slices) = (shape.filter(Axis::is_spatial), shape.size(Axis::Slice));

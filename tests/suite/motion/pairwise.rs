@@ -159,6 +159,9 @@ fn the_command_registers_one_file_to_another() {
     let (mm, degrees) =
         errors(&sandbox.load("matrix.npy"), &motion(CENTRE, turn([0.0; 3]), [2.0, -1.0, 0.0]), CENTRE);
     assert!(mm < 0.05 && degrees < 0.1);
+    sandbox.run("run moving.nii -o field.nii register-to:fixed=fixed.nii,give=fields").succeeds();
+    sandbox.run("run moving.nii -o moved.nii warp:fields=field.nii").succeeds();
+    assert_close(&wide(&sandbox.load("moved.nii")), &wide(&sandbox.load("fixed.nii")), 0.02);
 
     sandbox
         .save("series.nii", &random(&shape([(Time, 2), (Y, 4), (X, 4)]), 1))
