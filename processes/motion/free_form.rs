@@ -30,7 +30,7 @@ pub struct FreeForm {
 
 impl Default for FreeForm {
     fn default() -> Self {
-        Self { spacing: 5.0, levels: 3, iterations: 30, stretching: 5e-4, bending: 0.05, acceleration: 1e-5 }
+        Self { spacing: 5.0, levels: 3, iterations: 30, stretching: 2e-4, bending: 0.02, acceleration: 1e-5 }
     }
 }
 

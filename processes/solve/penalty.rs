@@ -54,14 +54,19 @@ impl Penalty {
     /// Has NESTA round off R within μ = `width`·w/‖A‖², in place of its [smoothing](super::Problem::smoothing).
     ///
     /// That is `width` times the threshold of a proximal gradient step. Where small values of K·x are noise
-    /// rather than zero, a width of 2 or 3 costs no accuracy, and lets the solver take long steps.
+    /// rather than zero, a width near 1 costs no accuracy, and lets the solver take long steps.
     pub fn rounded(self, width: f32) -> Self {
         Self { rounding: Some(width), ..self }
     }
 
-    /// Another R, with `factor` times this weight.
-    pub(crate) fn replaced(self, prox: impl Prox + 'static, factor: f32) -> Self {
-        Self { prox: Arc::new(prox), factor: factor * self.factor, ..self }
+    /// The same weight on another R.
+    pub(crate) fn with_prox(self, prox: impl Prox + 'static) -> Self {
+        Self { prox: Arc::new(prox), ..self }
+    }
+
+    /// With `factor` times its weight.
+    pub(crate) fn times(self, factor: f32) -> Self {
+        Self { factor: factor * self.factor, ..self }
     }
 
     /// Multiplies the weight by c, the root mean square of the lengths of A's columns that are not zero.

@@ -10,12 +10,14 @@ use crate::processes::Routine;
 use crate::processes::motion::{FreeForm, Groupwise, MotionDifference};
 use crate::processes::solve::{Penalty, PooledL1, Problem, Solver};
 
-/// The rounds' share of the first pass's weight. Pooling averages the noise of 19 independent values or so.
-const WEIGHT_SHARE: f32 = 0.3;
+/// The shares of the first pass's weight that go to the differences along the motion, and that stay with the plain ones.
+/// Those hold what changes without moving, and edges that are too sharp to be interpolated.
+const MOVING_SHARE: f32 = 0.45;
+const PLAIN_SHARE: f32 = 0.25;
 
 /// Differences along the motion are never zero, but noise and flow. NESTA treats those within this many thresholds
-/// as such, and needs no continuation then.
-const ROUNDING: f32 = 2.5;
+/// as such, and needs no continuation then. More would be quicker, but average a still series' noise less.
+const ROUNDING: f32 = 0.7;
 
 /// The most iterations in a round, unless their number is set. The next round goes on from there.
 const MOST_ITERATIONS: usize = 96;
@@ -66,11 +68,14 @@ impl Sense {
         let latest = cx.alloc(&cx.desc(image)?.clone())?;
         let mut register = Step::new(cx, registration(axis), &[latest])?;
         let (differences, mut follow) = MotionDifference::bind(cx, latest, axis, register.output(1))?;
-        let along_motion = self.sparse().zip(penalties).map(|(term, penalty)| match term.kind {
-            Kind::TimeTv => penalty.replaced(PooledL1::along(axis), WEIGHT_SHARE).of(differences.clone()),
-            _ => penalty,
+        let terms = self.sparse().zip(penalties).flat_map(|(term, penalty)| match term.kind {
+            Kind::TimeTv => {
+                let moving = penalty.clone().with_prox(PooledL1::along(axis)).of(differences.clone());
+                vec![moving.times(MOVING_SHARE), penalty.times(PLAIN_SHARE)]
+            }
+            _ => vec![penalty],
         });
-        let problem = along_motion.map(|penalty| penalty.rounded(ROUNDING)).fold(problem, Problem::penalty);
+        let problem = terms.map(|penalty| penalty.rounded(ROUNDING)).fold(problem, Problem::penalty);
         let mut problem = problem.solver(self.moving_solver()).stages(1).starting_from(latest);
         if self.iterations.is_none() {
             problem = problem.iterations(MOST_ITERATIONS).tolerance(TOLERANCE);
@@ -94,8 +99,8 @@ impl Sense {
         let image = Desc::new(image, ElementType::Complex64).with_meta(kspace.meta().clone());
         let [first, later] = [Solver::Auto, self.moving_solver()]
             .map(|solver| Self { rounds: 0, solver, ..self.clone() }.need(kspace));
-        // The operator's fields, ramps and array, and those that a solver holds for it.
-        let differences = 5 * image.bytes() as u64;
+        // The operator's fields, ramps and array, and those that a solver holds for one more term.
+        let differences = 9 * image.bytes() as u64;
         let later = Footprint::new(later.total - Footprint::of(kspace).total + differences, later.largest);
         first.and(later).and(registration(axis).footprint(&[image]))
     }
@@ -103,5 +108,6 @@ impl Sense {
 
 /// The frames hold noise and artefacts, so the fields are smoother than by default.
 fn registration(axis: Axis) -> Groupwise {
-    Groupwise::new(FreeForm::default().stretching(2e-3).acceleration(1e-4).iterations(20)).along(axis)
+    Groupwise::new(FreeForm::default().stretching(2e-3).bending(0.05).acceleration(1e-4).iterations(20))
+        .along(axis)
 }

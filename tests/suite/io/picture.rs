@@ -89,10 +89,11 @@ fn an_oriented_image_is_shown_as_radiologists_view_it() {
 
 #[test]
 fn a_gif_plays_the_frames_under_one_window_with_the_slices_side_by_side() {
-    let mut cine = image([(Slice, 2), (Time, 3), (Y, 2), (X, 1)], &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 255]);
+    let values = Vec::from_iter((1..16).chain([255]));
+    let mut cine = image([(Slice, 2), (Time, 2), (Y, 2), (X, 2)], &values);
     let film = round_trip(&cine, "a.gif");
-    assert_eq!(film.desc().to_string(), "uint8 (time 3, y 2, x 2)");
-    assert_eq!(film.values::<u8>().unwrap(), [1, 7, 2, 8, 3, 9, 4, 10, 5, 11, 6, 255]);
+    assert_eq!(film.desc().to_string(), "uint8 (time 2, y 2, x 4)");
+    assert_eq!(film.values::<u8>().unwrap(), [1, 2, 9, 10, 3, 4, 11, 12, 5, 6, 13, 14, 7, 8, 15, 255]);
     assert_eq!(wide(&round_trip(&film, "b.gif")), wide(&film));
 
     let folder = tempdir().unwrap();

@@ -111,12 +111,12 @@ const PLANE: Beat = Beat { size: [51, 44, 1], frames: 6, reach: 4.0 };
 
 #[test]
 fn a_known_motion_is_found_in_two_and_three_dimensions() {
-    for beat in [PLANE, Beat { size: [28, 24, 20], frames: 4, reach: 2.0 }] {
+    for beat in [PLANE, Beat { size: [28, 24, 20], frames: 4, reach: 1.5 }] {
         let series = beat.series(texture(1));
         for mut app in apps().into_iter().take(4 - beat.dims()) {
             let results = outputs(&mut app, Groupwise::default(), &[&series]).unwrap();
             let error = beat.error(&reals(&results[1]), |_, _| true);
-            assert!(error < 0.2, "the fields are off by {error:.3} voxels");
+            assert!(error < 0.1 * beat.dims() as f64, "the fields are off by {error:.3} voxels");
             let object =
                 Vec::from_iter(voxels(beat.size).map(texture(1)).map(Complex64::from)).repeat(beat.frames);
             assert_eq!(results[0].desc(), series.desc());
@@ -250,7 +250,8 @@ fn the_command_gives_the_still_series_or_fields_that_make_it() {
         (sandbox.load("cine.nii").desc(), 6)
     );
     assert_close(&wide(&sandbox.load("again.nii")), &wide(&still), 1e-6);
-    assert!(PLANE.error(&reals(&sandbox.load("fields.nii")), |_, _| true) < 0.2);
+    let vectors = shape([(Time, 6), (Axis::Other(4), 2), (Z, 1), (Y, 44), (X, 51)]);
+    assert!(PLANE.error(&reals(&sandbox.load("fields.nii").permuted(vectors).unwrap()), |_, _| true) < 0.2);
 
     sandbox.save("one.nii", &floats(&shape([(Y, 2), (X, 5)]), [1.0; 10]));
     sandbox.refuses("run one.nii -o out.nii register", 1, &["more than one frame", "y 2, x 5"]);

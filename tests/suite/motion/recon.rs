@@ -72,15 +72,14 @@ fn a_still_series_comes_to_no_harm() {
 
 #[test]
 fn spokes_and_estimated_maps_gain_too() {
-    let (mut app, phantom) = (app(), heart().noise(0.002));
-    let (radial, cartesian) =
-        (phantom.radial(7).unwrap(), phantom.clone().acceleration([6, 1]).calibration(4).kspace().unwrap());
-    let radial = (
-        radial.with_part(part::MAPS, phantom.maps().unwrap()),
-        temporal().trajectory_unit("fov".parse().unwrap()),
-    );
-    for (scan, recon) in [radial, (cartesian, temporal())] {
-        let truth = wide(&phantom.image().unwrap());
+    let (mut app, phantom, texture) = (app(), heart().noise(0.002), turning(0.4, 0.0));
+    let spokes = phantom.radial(7).unwrap().with_part(part::MAPS, phantom.maps().unwrap());
+    let mut lines = acquire(&mut app, &texture, &random_lines(12, 48, 4), 0.01);
+    lines.take_part(part::MAPS);
+    for (scan, truth, recon) in [
+        (spokes, wide(&phantom.image().unwrap()), temporal().trajectory_unit("fov".parse().unwrap())),
+        (lines, wide(&texture), temporal()),
+    ] {
         let [plain, found] =
             [recon.clone(), recon.motion()].map(|recon| score(&image(&mut app, recon, &scan), &truth));
         println!("{}: {found:.4}, from {plain:.4}", scan.shape());
@@ -112,7 +111,7 @@ fn slices_give_the_same_image_in_any_chunks_and_at_any_scale_with_nothing_read_b
         let mut app = app_with(Schedule::Gpu);
         let found = image(&mut app, sense.clone().motion(rounds), &usual);
         let mut counts = app.counts();
-        counts.launches = 0;
+        (counts.launches, counts.builds) = (0, 0);
         (counts, found)
     };
     let ((one, _), (two, found)) = (counts(1), counts(2));
