@@ -7,6 +7,9 @@ use ndarray::{ArrayViewD, ArrayViewMutD};
 use crate::profile::Activity;
 use crate::{Context, DataHandle, Desc, Element, Error, ErrorKind, Result};
 
+/// The content of arrays that are read, and of those that are written.
+type HostBytes<'a> = (Vec<&'a [u8]>, Vec<&'a mut [u8]>);
+
 /// The arrays of a [host task](Context::host_task), all of which it can hold at once.
 pub struct HostArrays<'a> {
     inputs: Vec<(Desc, &'a [u8])>,
@@ -78,7 +81,7 @@ impl Context {
         &mut self,
         inputs: &[DataHandle],
         outputs: &[DataHandle],
-    ) -> Result<(Vec<&[u8]>, Vec<&mut [u8]>)> {
+    ) -> Result<HostBytes<'_>> {
         self.bring_to_host(inputs, outputs)?;
         let HostArrays { inputs, outputs } = self.host_arrays(inputs, outputs)?;
         let outputs = outputs.into_iter().filter_map(|(_, bytes)| bytes);
