@@ -41,7 +41,8 @@ fn main() -> Result<()> {
         let terms = [moving, plain].map(|term| term.in_data_units().rounded(0.7));
         let problem =
             terms.into_iter().fold(Problem::new(CartesianEncoding::of(&app, kspace)?), Problem::penalty);
-        let problem = problem.solver(Solver::Nesta).stages(1).iterations(96).starting_from(cine);
+        let problem =
+            problem.solver(Solver::Nesta).stages(1).iterations(96).tolerance(1e-4).starting_from(cine);
         cine = app.duplicate(cine)?;
         problem.bind(&mut app, kspace, cine)?.launch(&mut app)?;
     }

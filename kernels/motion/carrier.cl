@@ -21,26 +21,28 @@ BLOCK_KERNEL find_peak(global const float2* images, global float* peaks, ulong s
     put_partial(peaks, largest, true, cells);
 }
 
-// The sums are in units of the peak. A neighbour beyond an edge lies in the next row, which is too rare to matter.
+INLINE float2 in_units(float2 value, float unit) { return all(isfinite(value)) ? unit * value : (float2)0.0f; }
+
+// The sums are in units of the peak.
 BLOCK_KERNEL sum_moments(global const float2* images, global const float* peaks, int4 space, global float* partials, ulong size) {
     local float cells[ITEMS];
-    const floatv unit = 1.0f / get_total(peaks, true, cells);
-    const long strides[] = {1, space.x, (long)space.x * space.y};
-    floatv sums[MOMENTS];
-    UNROLL for (int moment = 0; moment < MOMENTS; moment++) sums[moment] = 0.0f;
-    EACH_PACK(size) {
-        const Lanes here = scaled(finite_or_zero(GET(images)), unit);
-        const floatv square = inner(here, here, count);
-        sums[MAGNITUDES] += sqrt(square);
-        sums[SQUARES] += square;
+    const float unit = 1.0f / get_total(peaks, true, cells);
+    const long strides[] = {1, space.x, (long)space.x * space.y}, lengths[] = {space.x, space.y, space.z};
+    float sums[MOMENTS] = {0.0f};
+    EACH_PACK(size) for (long at = i; at < i + count; at++) {
+        const float2 here = in_units(images[at], unit);
+        sums[MAGNITUDES] += sqrt(dot(here, here));
+        sums[SQUARES] += dot(here, here);
         UNROLL for (int axis = 0; axis < 3; axis++) {
-            if (i + strides[axis] + count > (PROBLEM + 1) * size) continue;
-            const Lanes next = scaled(finite_or_zero(GET(images + strides[axis])), unit);
-            sums[TURNS + 2 * axis] += inner(here, next, count);
-            sums[TURNS + 2 * axis + 1] += inner(lanes(-here.im, here.re), next, count);
+            if (at / strides[axis] % lengths[axis] == lengths[axis] - 1) continue;
+            const float2 turn = complex_mul_conj(in_units(images[at + strides[axis]], unit), here);
+            sums[TURNS + 2 * axis] += turn.x;
+            sums[TURNS + 2 * axis + 1] += turn.y;
         }
     }
-    UNROLL for (int moment = 0; moment < MOMENTS; moment++) put_partial(PARTIALS(moment), sums[moment], false, cells);
+    UNROLL for (int moment = 0; moment < MOMENTS; moment++) {
+        put_partial(PARTIALS(moment), (floatv)(sums[moment] / VECTOR_WIDTH), false, cells);
+    }
 }
 
 // The turn of the phase from voxel to voxel along each axis, then Σ|x|²/Σ|x|, which no empty background lowers.
