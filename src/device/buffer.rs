@@ -28,6 +28,8 @@ pub(crate) struct Buffer {
     /// `None` unless it is an image.
     pub(super) form: Option<ImageForm>,
     pub(super) identity: u64,
+    /// Whether it came as the host's data, and was not asked of the pool.
+    pub(super) is_adopted: bool,
 }
 
 /// The events that a command must wait for. It keeps them alive while the driver reads the list.
@@ -87,6 +89,7 @@ impl Buffer {
             bytes,
             form,
             identity,
+            is_adopted: false,
         }
     }
 

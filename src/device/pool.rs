@@ -60,8 +60,14 @@ impl OpenDevice {
 
     /// Makes the host's memory a buffer with no copy, or leaves it where it is and fails.
     pub(crate) fn adopt(&mut self, host: &mut Option<HostMemory>, bytes: usize) -> Result<Buffer> {
+        // It takes the place of the last such buffer, or each input of a long run would be left idle.
+        if let Some(last) = self.pool.idle.iter().position(|idle| idle.is_adopted && idle.bytes == bytes) {
+            self.pool.memory.idle -= self.pool.idle.remove(last).bytes as u64;
+        }
         self.make_room(bytes)?;
-        Buffer::new(self, bytes, host).map(|buffer| self.count_new(buffer))
+        let mut buffer = Buffer::new(self, bytes, host)?;
+        buffer.is_adopted = true;
+        Ok(self.count_new(buffer))
     }
 
     /// The reverse of [`Self::adopt`], for any buffer that is the host's memory.
