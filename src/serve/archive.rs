@@ -14,15 +14,46 @@ pub(super) fn prepare(folder: &Path) -> Result<()> {
     trial.map(drop).map_err(|cause| Error::io("write into", folder, cause.kind()))
 }
 
-/// The file of one stream. Its name says that it is incomplete until the client closes, and holds nothing of the client's.
-pub(super) struct Archive {
+/// What is kept of one stream. The file is made for the first message, and given up at the first failure.
+pub(super) struct Archive<'a> {
+    folder: Option<&'a Path>,
+    number: u64,
+    file: Option<RawFile>,
+}
+
+impl<'a> Archive<'a> {
+    /// With no folder it keeps nothing.
+    pub(super) fn new(folder: Option<&'a Path>, number: u64) -> Self {
+        Self { folder, number, file: None }
+    }
+
+    pub(super) fn keep(&mut self, message: &Message) -> Result<()> {
+        if let Some(folder) = self.folder.take() {
+            self.file = Some(RawFile::create(folder, self.number)?);
+        }
+        let Some(mut file) = self.file.take() else { return Ok(()) };
+        file.append(message).map_err(|cause| Error::io("write", &file.path, cause))?;
+        self.file = Some(file);
+        Ok(())
+    }
+
+    /// Waits for the disk, and returns the file's name if there is one.
+    pub(super) fn finish(self) -> Option<Result<PathBuf>> {
+        let RawFile { file, path, .. } = self.file?;
+        let synced = file.get_ref().sync_all().map_err(|cause| Error::io("write", &path, cause));
+        Some(synced.map(|()| path))
+    }
+}
+
+/// Its name holds nothing of the client's, and says that it is incomplete until the client closes.
+struct RawFile {
     file: BufWriter<File>,
     path: PathBuf,
     complete: PathBuf,
 }
 
-impl Archive {
-    pub(super) fn create(folder: &Path, number: u64) -> Result<Self> {
+impl RawFile {
+    fn create(folder: &Path, number: u64) -> Result<Self> {
         let seconds = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         // Servers may share a folder.
         let stem = format!("scan-{seconds}-{}-{number}", std::process::id());
@@ -41,11 +72,7 @@ impl Archive {
     }
 
     /// Each message goes to the system at once, so that not even a crash of the server loses it.
-    pub(super) fn keep(&mut self, message: &Message) -> Result<()> {
-        self.write(message).map_err(|cause| Error::io("write", &self.path, cause))
-    }
-
-    fn write(&mut self, message: &Message) -> io::Result<()> {
+    fn append(&mut self, message: &Message) -> io::Result<()> {
         message.write(&mut self.file)?;
         self.file.flush()?;
         if let Message::Close = message {
@@ -53,11 +80,5 @@ impl Archive {
             self.path.clone_from(&self.complete);
         }
         Ok(())
-    }
-
-    /// Waits for the disk, and returns the file's name.
-    pub(super) fn finish(self) -> Result<PathBuf> {
-        self.file.get_ref().sync_all().map_err(|cause| Error::io("write", &self.path, cause))?;
-        Ok(self.path)
     }
 }

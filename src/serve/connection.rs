@@ -98,7 +98,7 @@ pub(super) fn serve(shared: &Shared, stream: &TcpStream, number: u64, place: Sha
 fn receive<'a>(shared: &'a Shared, peer: Peer, sender: Sender<Arrival>) -> Share<'a> {
     let (limits, socket, mut memory) = (shared.settings.limits, peer.socket, shared.memory.nothing());
     let mut reader = Reader::new(BufReader::with_capacity(64 << 10, socket), "the stream", limits.message.0);
-    let (mut folder, mut archive) = (shared.settings.raw_folder.as_deref(), None);
+    let mut archive = Archive::new(shared.settings.raw_folder.as_deref(), peer.number);
     let mut pass_on = || {
         socket.await_message();
         let message = reader.message()?.ok_or_else(|| {
@@ -107,12 +107,7 @@ fn receive<'a>(shared: &'a Shared, peer: Peer, sender: Sender<Arrival>) -> Share
                 "the stream ends with no closing message, so its scan may be incomplete",
             )
         })?;
-        let created =
-            folder.take().map(|folder| Archive::create(folder, peer.number).map(|new| archive = Some(new)));
-        if let Some(Err(error)) =
-            created.into_iter().chain(archive.as_mut().map(|own| own.keep(&message))).last()
-        {
-            archive = None;
+        if let Err(error) = archive.keep(&message) {
             let _ = sender.send(Arrival::Warning(format!("the raw data is not kept: {error}")));
         }
         if reader.position() > limits.scan.0 {
@@ -131,7 +126,7 @@ fn receive<'a>(shared: &'a Shared, peer: Peer, sender: Sender<Arrival>) -> Share
         .find(|outcome| !matches!(outcome, Ok(false)))
         .and_then(Result::err);
     let has_failed = failure.map(|error| sender.send(Arrival::Failure(error))).is_some();
-    match archive.map(Archive::finish) {
+    match archive.finish() {
         Some(Ok(path)) => peer.log(log::Level::Info, format_args!("the raw data is in {}", path.display())),
         Some(Err(error)) => peer.log(log::Level::Error, error),
         None => {}

@@ -13,6 +13,7 @@ mod presets;
 mod readouts;
 mod scan;
 mod socket;
+mod solver;
 mod worker;
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};

@@ -1,21 +1,19 @@
 //! One scan: each part is solved as soon as it is complete and can do without the rest.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, PoisonError};
 
 use log::Level;
 
 use super::Shared;
 use super::connection::Peer;
-use super::images::Origins;
 use super::presets::{Portion, Preset};
-use super::readouts::{Extent, Held, Readouts, assemble};
-use crate::io::mrd::image::Image;
+use super::readouts::{Extent, Readouts};
+use super::solver::{Solved, Solver};
+use crate::Result;
 use crate::io::mrd::stream::{Preamble, StreamedReadout};
 use crate::io::raw::{FRAME_AXES, InMemory, Readout, Role, Trajectory, Unit, Units};
-use crate::journal::{self, Journal};
+use crate::journal::Journal;
 use crate::processes::mri::EarlyMaps;
-use crate::{Context, Data, DataHandle, Result, part};
 
 pub(super) struct Scan<'a> {
     shared: &'a Shared,
@@ -40,13 +38,6 @@ pub(super) struct Scan<'a> {
     /// By slice.
     maps: BTreeMap<u16, EarlyMaps>,
     warnings: BTreeSet<String>,
-}
-
-/// The images of some units, and what was logged on the way.
-struct Solved {
-    images: Vec<(Unit, Image)>,
-    units: BTreeSet<Unit>,
-    journals: [Journal; 2],
 }
 
 impl<'a> Scan<'a> {
@@ -113,14 +104,9 @@ impl<'a> Scan<'a> {
         }
         self.calibrated.insert(unit);
         let maps = self.maps.entry(unit.slice).or_default().clone();
-        // What is wrong with half a scan says nothing: the whole will speak for itself.
-        let Ok(kspace) = journal::muted(|| self.kspace(&self.readouts.of(Extent::Unit(unit), &self.units)))
-        else {
-            return;
-        };
-        if kspace.part(part::MAPS).is_none() {
-            let work = move |cx: &mut Context, scan| recipe.calibrate_early(cx, scan, maps);
-            drop(self.shared.worker.run(move |app| journal::muted(|| holding(app, kspace, work))));
+        // If it fails, the whole unit will speak for itself.
+        if self.solver().calibrate(unit, maps).is_ok() {
+            self.peer.log(Level::Debug, format_args!("slice {} is calibrated", unit.slice));
         }
     }
 
@@ -194,7 +180,8 @@ impl<'a> Scan<'a> {
             self.sent.retain(|sent| !stale.contains(sent));
             self.portion = Portion::Scan;
             self.warn(format!(
-                "slice {} has more readouts than its flags and the header announced; the images of it that come again replace the first",
+                "slice {} has more readouts than its flags and the header announced; \
+                 the images of it that come again replace the first",
                 unit.slice
             ));
         }
@@ -206,10 +193,10 @@ impl<'a> Scan<'a> {
 
     /// What fails now is left to [`finish`](Self::finish), when more is known.
     fn solve_early(&mut self, unit: Unit) -> Result<()> {
-        let is_only = self.units.repetitions(unit) == Some(1) && self.units.is_slice_complete(unit);
         if self.sent.contains(&unit) {
             return Ok(());
         }
+        let is_only = self.units.repetitions(unit) == Some(1) && self.units.is_slice_complete(unit);
         if self.goes_alone(unit) && !is_only {
             if let Ok(solved @ Some(_)) = self.solve(Extent::Unit(unit)) {
                 return self.send(solved);
@@ -223,55 +210,18 @@ impl<'a> Scan<'a> {
         self.send(solved.ok().flatten())
     }
 
-    fn kspace(&self, held: &[&Held]) -> Result<Data> {
-        let (options, noise) =
-            (&self.preset.options, self.named_noise.as_ref().filter(|named| !named.is_empty()));
-        let readouts = noise.unwrap_or(&self.noise).iter().chain(held.iter().map(|held| &held.readout));
-        let most = self.shared.settings.limits.total;
-        let kspace = assemble(&self.preamble.header, &self.preset.load_options(), readouts, most)?;
-        if self.preset.pipeline.is_some() { Ok(kspace) } else { options.accompany(kspace) }
+    fn solver(&self) -> Solver<'_> {
+        let Self { shared, preset, preamble, units, readouts, .. } = self;
+        let noise = self.named_noise.as_ref().filter(|named| !named.is_empty()).unwrap_or(&self.noise);
+        Solver { shared, preset, preamble, units, readouts, noise }
     }
 
-    /// `None` is a unit that cannot do without the other repetitions.
     fn solve(&self, extent: Extent) -> Result<Option<Solved>> {
-        let (held, pipeline) =
-            (self.readouts.of(extent, &self.units), self.preset.pipeline.as_ref().map(Arc::clone));
-        let (kspace, assembling) = journal::unshown(|| self.kspace(&held));
-        let (kspace, mut recipe) = (kspace?, self.preset.options.recipe());
-        if matches!(extent, Extent::Unit(_))
-            && pipeline.is_none()
-            && !journal::muted(|| recipe.suits_alone(&kspace))?
-        {
-            return Ok(None);
-        }
-        if let Extent::Unit(Unit { slice, .. }) | Extent::Slice(slice) = extent
-            && let Some(maps) = self.maps.get(&slice)
-        {
-            recipe = recipe.with_early_maps(maps.clone());
-        }
-        let work = move |cx: &mut Context, scan| {
-            let results = match pipeline {
-                Some(pipeline) => {
-                    cx.run_many(&mut *pipeline.lock().unwrap_or_else(PoisonError::into_inner), &[scan])?
-                }
-                None => vec![cx.run(&mut recipe, scan)?],
-            };
-            results.into_iter().map(|result| cx.take(result)).collect::<Result<Vec<_>>>()
+        let maps = match extent {
+            Extent::Unit(Unit { slice, .. }) | Extent::Slice(slice) => self.maps.get(&slice).cloned(),
+            Extent::Scan => None,
         };
-        let (results, solving) = self.shared.worker.run(move |app| {
-            let (results, journal) = journal::unshown(|| holding(app, kspace, work));
-            Ok((results?, journal))
-        })?;
-
-        let image_data = held.iter().copied().filter(|held| self.units.is_image_data(&held.readout.head));
-        let (origins, mut images) = (Origins::new(&self.preamble, image_data.clone()), Vec::new());
-        for (series, result) in (0..).zip(&results) {
-            let mut own = origins.images(result, self.preset)?;
-            own.iter_mut().for_each(|(_, image)| image.head.image_series_index = series);
-            images.append(&mut own);
-        }
-        let units = image_data.map(|held| Unit::of(&held.readout.head.counters)).collect();
-        Ok(Some(Solved { images, units, journals: [assembling, solving] }))
+        self.solver().solve(extent, maps)
     }
 
     /// Sends those images that have not gone out yet.
@@ -307,17 +257,4 @@ impl Drop for Scan<'_> {
     fn drop(&mut self) {
         self.shared.noise.keep(&self.preamble, std::mem::take(&mut self.noise));
     }
-}
-
-/// Does `work` on the k-space, which leaves the app whether or not that succeeds.
-fn holding<T>(
-    cx: &mut Context,
-    kspace: Data,
-    work: impl FnOnce(&mut Context, DataHandle) -> Result<T>,
-) -> Result<T> {
-    cx.scoped(|cx| {
-        let scan = cx.add(kspace);
-        work(cx, scan)
-    })
-    .map(|(result, _scope)| result)
 }

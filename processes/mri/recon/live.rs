@@ -117,6 +117,7 @@ impl Recon {
     /// Whether one repetition of a scan makes an image with no help from the others, in calibration or in the solve.
     pub(crate) fn suits_alone(&self, repetition: &Data) -> Result<bool> {
         if self.regularisers.iter().any(Regulariser::is_temporal)
+            || self.motion_rounds.is_some()
             || self.noncartesian.spokes_per_frame.is_some()
         {
             return Ok(false);
