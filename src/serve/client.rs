@@ -103,7 +103,7 @@ fn receive(socket: &TcpStream) -> Result<Vec<Image>> {
                 };
                 match (after(ERROR), after(WARNING)) {
                     (Some(problem), _) => {
-                        drop(refusal.get_or_insert(Error::data(format!("the server says: {problem}"))))
+                        refusal = refusal.or(Some(Error::data(format!("the server says: {problem}"))));
                     }
                     (_, Some(warning)) => log::warn!("the server says: {warning}"),
                     _ => log::info!("the server says: {}", after(INFO).unwrap_or(&text)),

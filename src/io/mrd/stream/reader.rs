@@ -54,10 +54,6 @@ impl<R: Read> Reader<R> {
         self.position
     }
 
-    pub(crate) fn input(&mut self) -> &mut R {
-        &mut self.input
-    }
-
     /// The next message, or `None` if the stream ends between two.
     pub(crate) fn message(&mut self) -> Result<Option<Message>> {
         self.opening()?.map(|opening| self.rest(opening)).transpose()
