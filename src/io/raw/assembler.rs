@@ -75,11 +75,19 @@ impl<P: Payload> Assembler<P> {
         }
         let is_stored = scan.image[0].head.trajectory_dimensions >= 2;
         let has_ghost_lines = || epi::has_ghost_lines(&self.kspace);
+        let along_trajectory =
+            || Ok(shots::assemble(scan)?.with_part(part::TRAJECTORY, shots::trajectory(scan)?));
         match &scan.encoding.trajectory {
             Trajectory::Cartesian if has_ghost_lines() && epi::alternates(scan) => Err(Error::unsupported(
                 "the readouts alternate in direction as those of EPI do, but the header calls them Cartesian and \
                  gives no gradient ramps; convert the scan as EPI",
             )),
+            Trajectory::Cartesian if is_stored && shots::leaves_the_grid(scan) => {
+                log::warn!(
+                    "the header calls the scan Cartesian, but its stored trajectory is not; following that"
+                );
+                along_trajectory()
+            }
             Trajectory::Cartesian => cartesian::assemble(scan),
             Trajectory::EchoPlanar if !is_stored || has_ghost_lines() => {
                 let correction = Correction::new(&self.header, scan, &self.kspace)?;
@@ -88,7 +96,7 @@ impl<P: Payload> Assembler<P> {
             Trajectory::Other(name) if !is_stored => Err(Error::unsupported(format!(
                 "the scan's trajectory is `{name}`, but it is not stored; pass --traj FILE"
             ))),
-            _ => Ok(shots::assemble(scan)?.with_part(part::TRAJECTORY, shots::trajectory(scan)?)),
+            _ => along_trajectory(),
         }
     }
 }

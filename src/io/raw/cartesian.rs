@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::frames::{Frames, where_it_varies};
 use super::grid::Grid;
 use super::scan::Scan;
-use super::{Payload, Readout};
+use super::{Payload, Readout, merging};
 use crate::{Axis, Data, ElementType, Error, Result, Shape, part};
 
 /// The rows that one thread fills at a time.
@@ -78,6 +78,9 @@ fn gather<P: Payload>(
     if lines.len() < readouts.len() {
         log::info!("leaving out {} readouts that lie outside {rows}", readouts.len() - lines.len());
     }
+    let repeats = lines.chunk_by(|one, next| one.row == next.row);
+    let thickness = grid.voxel_size()[2].unwrap_or(0.0) * nz as f64;
+    merging::check_rows(repeats.map(|row| row.iter().map(|line| &line.readout.head)), thickness)?;
     warn_if_user_counters_are_merged(&lines);
 
     let mut data = Data::zeros(shape, ElementType::Complex64)?;

@@ -6,6 +6,7 @@ mod epi;
 mod frames;
 mod grid;
 mod header;
+mod merging;
 mod noise;
 mod places;
 mod readout;

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::frames::where_it_varies;
 use super::scan::Scan;
-use super::{Payload, Readout};
+use super::{Payload, Readout, merging};
 use crate::{Acquisition, Axis, Data, ElementType, Error, Result, Shape};
 
 /// The readouts of each frame, and the shape (frame axes, shot, sample) that holds them.
@@ -47,6 +47,10 @@ impl<'a, P> Shots<'a, P> {
 
 pub(super) fn assemble<P: Payload>(scan: &Scan<P>) -> Result<Data> {
     let Shots { frames, shape } = Shots::of(scan)?;
+    let thickness = scan.encoding.recon.field_of_view[2];
+    frames
+        .iter()
+        .try_for_each(|frame| merging::check_shots(frame.iter().map(|shot| &shot.head), thickness))?;
     let (shots, samples) = (shape.size(Axis::Shot), shape.size(Axis::Sample));
     let mut data = Data::zeros(shape.with(Axis::Coil, scan.coils), ElementType::Complex64)?;
     let targets = data.values_mut::<Complex32>()?.par_chunks_mut(scan.coils * shots * samples);
@@ -95,6 +99,30 @@ pub(super) fn trajectory<P: Payload>(scan: &Scan<P>) -> Result<Data> {
     }
     let (shape, coordinates) = where_it_varies(&coordinates, &shape, |axis| axis <= Axis::Component);
     Data::from_array(shape.axes(), coordinates)
+}
+
+/// Whether the stored trajectory is anything but parallel lines, judged by kx and ky of some readouts.
+pub(super) fn leaves_the_grid<P: Payload>(scan: &Scan<P>) -> bool {
+    const ASKED: usize = 8;
+    /// The share of its length by which a line may stray, as a measured one does.
+    const MOST_STRAY: f32 = 0.05;
+    let spread = scan.image.iter().step_by(scan.image.len().div_ceil(ASKED));
+    let paths = Vec::from_iter(scan.image.iter().take(ASKED).chain(spread).filter_map(|shot| path(shot)));
+    let steps = || paths.iter().flat_map(|path| path.iter().map(|k| k - path[0]));
+    let longest =
+        steps().max_by(|one, other| one.norm_sqr().total_cmp(&other.norm_sqr())).unwrap_or_default();
+    steps().any(|step| (step * longest.conj()).im.abs() > MOST_STRAY * longest.norm_sqr())
+}
+
+/// kx + i·ky of the samples that are kept, if they are stored.
+fn path<P: Payload>(Readout { head, payload }: &Readout<P>) -> Option<Vec<Complex32>> {
+    let stored = Some(head.trajectory_dimensions).filter(|&stored| stored >= 2)?;
+    // Reading nothing fails if the trajectory is missing, before room is made for what the head promises.
+    payload.read_trajectory(&mut []).ok()?;
+    let mut values = vec![0.0; head.samples * stored];
+    payload.read_trajectory(&mut values).ok()?;
+    let points = values.chunks(stored).skip(head.kept().start).take(head.kept().len());
+    Some(points.map(|k| Complex32::new(k[0], k[1])).collect())
 }
 
 fn is_volume<P>(scan: &Scan<P>) -> bool {

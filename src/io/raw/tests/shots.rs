@@ -40,3 +40,30 @@ fn a_short_frame_repeats_its_shots_with_their_trajectory() {
     assert_eq!(trajectory.shape().to_string(), "(repetition 2, component 2, shot 2, sample 2)");
     assert_eq!(trajectory.values::<f32>().unwrap()[8..], [0.0, 0.0, 0.0, 0.0, 1.0, 2.0, 1.0, 2.0]);
 }
+
+#[test]
+fn a_stored_trajectory_overrules_the_header_unless_it_is_parallel_lines() {
+    let follows = |point: fn(f32, f32) -> [f32; 2]| {
+        let mut shots = with(lines(4, 4), |head| head.trajectory_dimensions = 2);
+        for (shot, number) in shots.iter_mut().zip(0u8..) {
+            shot.payload.trajectory =
+                (-2..2i8).flat_map(|sample| point(number.into(), sample.into())).collect();
+        }
+        assemble(encoding([4, 4, 1]), shots).unwrap().part(part::TRAJECTORY).is_some()
+    };
+    assert!(follows(|shot, k| [k * shot.cos(), k * shot.sin()]));
+    assert!(follows(|shot, k| [k, shot + k * k]));
+    assert!(!follows(|shot, k| [k, shot]));
+    assert!(!follows(|shot, k| [shot + 0.01 * k * k, k * (-1f32).powf(shot)]));
+    assert!(!follows(|_, _| [0.0; 2]));
+}
+
+#[test]
+fn shots_of_several_slices_are_refused_and_a_drifting_slice_is_not() {
+    let placed = |depth: fn(u16) -> f64| {
+        let encoding = Encoding { trajectory: Trajectory::Other("radial".into()), ..encoding([6, 8, 1]) };
+        assemble(encoding, with(shots(8, 0), |head| head.placement.position[2] = depth(head.counters.line)))
+    };
+    assert_refused(placed(|shot| f64::from(shot % 2) * 5.0), "idx.slice");
+    assert_eq!(placed(|shot| f64::from(shot) * 0.4).unwrap().shape().size(crate::Axis::Shot), 8);
+}

@@ -49,3 +49,23 @@ fn a_volume_is_centred_on_its_position() {
         assemble(encoding([4, 3, 5]), (0..5).flat_map(|z| with(lines(3, 4), |head| place(head, z)))).unwrap();
     assert_eq!(data.meta().geometry.as_ref().unwrap().position([0.0; 3]), [6.0, 18.0, 26.0]);
 }
+
+#[test]
+fn slices_with_no_counter_are_refused_and_motion_is_not() {
+    let twice = |repeated: u16, change: fn(&mut Head)| {
+        assemble(encoding([4, 4, 1]), lines(4, 4).into_iter().chain(with(lines(repeated, 4), change)))
+    };
+    assert_refused(twice(4, |head| head.placement.position[2] = 2.0), "idx.slice");
+    assert_refused(twice(4, |head| head.placement.directions = SAGITTAL), "idx.slice");
+    assert_refused(
+        twice(4, |head| (head.placement.position[2], head.counters.average) = (20.0, 1)),
+        "idx.slice",
+    );
+    for moved in [
+        twice(4, |head| head.placement.position[2] = 0.8),
+        twice(4, |head| (head.placement.position[2], head.counters.average) = (4.0, 1)),
+        twice(1, |head| head.placement.position[2] = 4.0),
+    ] {
+        assert_eq!(rows(&moved.unwrap()), [1.0, 2.0, 3.0, 4.0]);
+    }
+}
