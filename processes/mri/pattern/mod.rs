@@ -1,5 +1,6 @@
 //! What kind of sampling a mask shows, read on the host.
 
+mod cut;
 mod lattice;
 
 use std::array::from_fn;
@@ -9,6 +10,7 @@ use rayon::prelude::*;
 
 use super::Survey;
 use super::kspace::{Block, coordinates};
+pub(super) use cut::CutShort;
 pub(super) use lattice::{Lattice, Offset};
 
 /// How the acquired part of k-space is sampled. That part may be a box or an ellipse, and off centre.

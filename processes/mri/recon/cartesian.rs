@@ -4,14 +4,24 @@ use clarmor::Chunked;
 use clarmor::prelude::*;
 
 use super::choice::Situation;
+use super::live::Early;
 use super::{Method, Recon, advance, direct, step};
 use crate::processes::fourier::Fft;
-use crate::processes::mri::pattern::{self, Sampling};
+use crate::processes::mri::pattern::{self, CutShort, Sampling};
 use crate::processes::mri::survey::survey;
 use crate::processes::mri::{Espirit, Grappa, Prepare, Survey, UnwhitenedMaps};
 
 pub(super) fn reconstruct(recon: &Recon, cx: &mut Context, scan: DataHandle) -> Result<DataHandle> {
     let (kspace, survey) = survey(cx, scan)?;
+    let cut = CutShort::of(survey.mask())?;
+    cut.require_centre()?;
+    // A scan that still arrives has not been cut short.
+    if let Some(names) = cut.names().filter(|_| !matches!(recon.early, Early::Fills(_))) {
+        log::warn!(
+            "the sampling of {names} (counted from 0) does not cross the centre of k-space, so expect no true image \
+             there; was the scan aborted?"
+        );
+    }
     let situation = Situation::of(&cx.shape(scan)?, &survey)?;
     log::info!("k-space is {}, {situation}", cx.shape(scan)?.squeezed());
     if recon.method == Method::Rss {
@@ -29,7 +39,9 @@ pub(super) fn reconstruct(recon: &Recon, cx: &mut Context, scan: DataHandle) -> 
     let completes = recon.method != Method::Sense
         && !recon.skips_partial_fourier
         && situation.sampling != Sampling::Irregular;
-    let partial = if completes { pattern::partial_axes(survey.mask())? } else { Vec::new() };
+    let mask = cut.passed_over()?;
+    let partial =
+        if completes { pattern::partial_axes(mask.as_ref().unwrap_or(survey.mask()))? } else { Vec::new() };
     if !partial.is_empty() {
         log::info!(
             "partial Fourier along {} is completed by POCS",

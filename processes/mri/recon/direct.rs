@@ -10,6 +10,7 @@ use crate::processes::array::{Convert, RootSumOfSquares};
 use crate::processes::fourier::Fft;
 use crate::processes::mri::combine::CombineImages;
 use crate::processes::mri::noncartesian::gridding::Gridding;
+use crate::processes::mri::pattern::{self, CutShort};
 use crate::processes::mri::{CombineCoils, PartialFourier, ToImageGrid};
 
 /// The data with only those of its parts that `keep` accepts, so that the others take no room on the device.
@@ -105,9 +106,15 @@ pub(super) fn combine(cx: &mut Context, kspace: DataHandle) -> Result<DataHandle
     advance(cx, Chunked::new(CombineImages), images)
 }
 
-/// What [`PartialFourier`] gives, with the mask and any maps.
+/// What [`PartialFourier`] gives, with the mask and any maps. Pictures that are cut short stay as they are.
 pub(super) fn complete(cx: &mut Context, kspace: DataHandle) -> Result<DataHandle> {
-    let kspace = with_only(cx, kspace, |name| name == part::MAPS || name == part::MASK)?;
+    let mut kspace = with_only(cx, kspace, |name| name == part::MAPS || name == part::MASK)?;
+    let mask = pattern::read_mask(cx, kspace)?;
+    if let Some(mask) = CutShort::of(&mask)?.passed_over()? {
+        let mask = cx.add(mask);
+        kspace = step(cx, kspace, |cx, kspace| cx.with_part(kspace, part::MASK, mask))?;
+        cx.delete(mask)?;
+    }
     apart_from_maps(cx, kspace, |cx, kspace| {
         advance(cx, Chunked::concurrent(PartialFourier::default()), kspace)
     })

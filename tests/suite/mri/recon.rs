@@ -248,3 +248,38 @@ fn a_memory_budget_changes_nothing_but_the_peak() {
     let mut tight = ClApp::builder().schedule(schedule).memory(budget).build().unwrap();
     assert_close(&wide(&reconstruct(&mut tight, Recon::default(), scan()).unwrap()), &wide(&whole), 1e-4);
 }
+
+#[test]
+fn an_aborted_scan_is_refused_or_keeps_its_whole_frames() {
+    // Repetitions of the phantom, each with these of its 48 lines.
+    let scan = |frames: &[std::ops::Range<usize>]| {
+        let whole = wide(&phantom().kspace().unwrap());
+        let frame = |lines: &std::ops::Range<usize>| {
+            let kept = whole
+                .iter()
+                .enumerate()
+                .map(|(at, value)| value * f64::from(lines.contains(&(at / 40 % 48))));
+            Vec::from_iter(kept)
+        };
+        let shape = shape([(Axis::Repetition, frames.len()), (Coil, 6), (Y, 48), (X, 40)]);
+        super::simulate::single(&shape, &Vec::from_iter(frames.iter().flat_map(frame)))
+    };
+    let mut app = app();
+    for recon in methods() {
+        assert_refused(reconstruct(&mut app, recon, scan(&[0..20, 0..9])), &["0 to 19", "aborted"]);
+    }
+    for (whole, cut) in [(0..48, 0..15), (12..48, 12..20), (12..48, 12..25)] {
+        let (sound, none) =
+            warnings(|| reconstruct(&mut app, Recon::default(), scan(&[whole.clone(), whole.clone()])));
+        let (image, warned) = warnings(|| reconstruct(&mut app, Recon::default(), scan(&[whole, cut])));
+        assert!(
+            !none.concat().contains("aborted") && warned.concat().contains("of repetition 1 "),
+            "{warned:?}"
+        );
+        let first = |image: Result<Data>| {
+            Vec::from_iter(wide(&image.unwrap())[..40 * 48].iter().map(|value| Complex64::from(value.norm())))
+        };
+        assert_close(&first(image), &first(sound), 0.01);
+    }
+    assert_eq!(app.memory_use().in_use, 0);
+}
