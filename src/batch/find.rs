@@ -5,11 +5,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Batch;
+use super::record::Ledger;
 use super::source::{Source, resolved_folder};
 use crate::{Error, Result};
 
 /// The files in a folder that can hold k-space.
-const EXTENSIONS: [&str; 8] = ["h5", "hdf5", "mrd", "dat", "cfl", "npy", "npz", "mat"];
+const EXTENSIONS: [&str; 9] = ["h5", "hdf5", "mrd", "mrds", "dat", "cfl", "npy", "npz", "mat"];
 
 /// Each scan once, in the order given; those of a folder by name.
 pub(super) fn sources(batch: &Batch, inputs: &[impl AsRef<Path>]) -> Result<Vec<Source>> {
@@ -53,16 +54,18 @@ fn search(folder: &Path, visited: &mut HashSet<PathBuf>, files: &mut Vec<PathBuf
     let mut paths: Vec<PathBuf> = listing.map_err(|cause| Error::io("list", folder, cause))?;
     paths.retain(|path| !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")));
     paths.sort();
+    let before = files.len();
     for path in paths {
         if !path.is_dir() {
             let end = path.extension().unwrap_or_default();
             files
                 .extend(EXTENSIONS.iter().any(|known| end.eq_ignore_ascii_case(known)).then(|| path.clone()));
-        } else if super::Ledger::of(&path).exists() {
-            log::debug!("{} is not searched, as it holds the images of a batch", path.display());
         } else if let Err(error) = search(&path, visited, files) {
             log::warn!("{error}");
         }
     }
+    let outputs = Ledger::of(folder).outputs();
+    let found = files.split_off(before);
+    files.extend(found.into_iter().filter(|file| !outputs.contains(file)));
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! What an output folder remembers: one file for each name, which is only ever replaced whole.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs;
 use std::io::ErrorKind::NotFound;
@@ -101,8 +102,15 @@ impl Ledger {
         Ok(Self::of(folder))
     }
 
-    pub(super) fn exists(&self) -> bool {
-        self.folder.join(FOLDER).is_dir()
+    /// The files that the records list as written, if the folder has any records.
+    pub(super) fn outputs(&self) -> HashSet<PathBuf> {
+        let entries = fs::read_dir(self.folder.join(FOLDER)).into_iter().flatten().flatten();
+        let records = entries.filter_map(|entry| self.read(entry.path().file_stem()?.to_str()?).ok()?);
+        let outputs = records.flat_map(|record| match record.state {
+            State::Done { outputs, .. } => outputs,
+            _ => Vec::new(),
+        });
+        outputs.map(|stamp| self.folder.join(stamp.file.relative)).collect()
     }
 
     pub(super) fn belongs_to(&self, name: &str, source: &Source) -> Result<bool> {

@@ -67,7 +67,7 @@ pub(super) fn resolved_folder(folder: &Path) -> PathBuf {
 pub(super) struct Place {
     pub(super) absolute: String,
     /// From the output folder.
-    relative: String,
+    pub(super) relative: String,
 }
 
 impl PartialEq for Place {

@@ -219,3 +219,11 @@ fn what_would_fail_every_scan_is_refused_at_once() {
         "{ran:?}"
     );
 }
+
+#[test]
+fn a_search_leaves_out_an_earlier_batchs_outputs_and_not_the_scans_beside_them() {
+    let sandbox = cohort(&["one.cfl", "in/old/two.mrds"]);
+    sandbox.run("batch one.cfl -o in/old --format npy,cfl --save-maps maps.h5").succeeds();
+    assert_eq!(names(&sandbox, &["in"]), ["two"]);
+    assert_eq!(names(&sandbox, &["in/old"]), ["two"]);
+}
