@@ -54,6 +54,10 @@ pub(super) struct Frame {
     pub part: &'static str,
     /// TE in milliseconds, and the echo's number; 0 where they are not stated.
     pub echo: [f64; 2],
+    /// TR, TI, the flip angle and the slice thickness, as the file states them.
+    pub settings: [Option<f64>; 4],
+    /// The values of `ImageType`, or of an enhanced file's `FrameType`.
+    pub kind: String,
     pub moment: Moment,
 }
 
@@ -169,6 +173,9 @@ impl Frame {
             rescale: [slope, factor(tags::RESCALE_INTERCEPT, 0.0)?],
             part: part(header),
             echo: [echo_time, header.number(tags::ECHO_NUMBERS)].map(|number| number.unwrap_or(0.0)),
+            settings: [tags::REPETITION_TIME, tags::INVERSION_TIME, tags::FLIP_ANGLE, tags::SLICE_THICKNESS]
+                .map(|tag| header.number(tag)),
+            kind: header.code(header.bytes(tags::FRAME_TYPE).map_or(tags::IMAGE_TYPE, |_| tags::FRAME_TYPE)),
             moment: moment(header, index),
         })
     }

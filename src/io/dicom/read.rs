@@ -9,7 +9,7 @@ use super::frame::Frame;
 use super::series;
 use super::volume::Volume;
 use crate::io::bare::{BareArray, Listing};
-use crate::{Axis, Data, Element, ElementType, Error, Result, Shape};
+use crate::{Axis, Data, Element, ElementType, Error, Result, Shape, Study};
 
 /// Reads the only series in `path`, or the one that `choice` labels.
 pub(in crate::io) fn read(path: &Path, choice: Option<&str>) -> Result<BareArray> {
@@ -18,6 +18,16 @@ pub(in crate::io) fn read(path: &Path, choice: Option<&str>) -> Result<BareArray
     let first = volume.frames[0];
     if first.plane.is_none() && frames.len() > 1 {
         log::warn!("{} states no positions: its images are in the order of their numbers", path.display());
+    }
+
+    let at_first_time = &volume.frames[..volume.frames.len() / volume.dims[0].1];
+    let mut courses = at_first_time.iter().cycle().zip(&volume.frames);
+    if let Some((one, other)) = courses.find(|(one, other)| one.kind != other.kind) {
+        let [one, other] = [one, other].map(|frame| frame.kind.replace('\\', "/"));
+        log::warn!(
+            "{} has images of different types along `time`, such as {one:?} and {other:?}",
+            path.display()
+        );
     }
 
     let plane = [
@@ -40,13 +50,34 @@ pub(in crate::io) fn read(path: &Path, choice: Option<&str>) -> Result<BareArray
     };
     fill(&volume.frames, &mut values)?;
 
-    let mut study = first.instance.study.clone();
+    let mut study = shared_study(&volume.frames);
     study.sequence.echo_times = volume.echo_times;
     let meta = values.meta_mut();
     (meta.geometry, meta.frame_time, meta.study) = (volume.geometry, volume.frame_time, Some(study.into()));
     // Fastest first, as NIfTI lists them, so that `--axes x,y,slice` keeps the geometry.
     let (axes, sizes) = (axes.into_iter().rev().collect(), sizes.into_iter().rev().collect());
     Ok(BareArray::new(values, sizes, Listing::Matlab).named(axes))
+}
+
+/// The study of the first image, less the settings that do not hold for all.
+fn shared_study(frames: &[&Frame]) -> Study {
+    /// Scanners round, and work some values out anew for each image.
+    const SAME: f64 = 1e-3;
+    let mut study = frames[0].instance.study.clone();
+    let own = &mut study.sequence;
+    if frames.iter().any(|frame| frame.instance.study.sequence.name != own.name) {
+        own.name.clear();
+    }
+    let settings =
+        [&mut own.repetition_time, &mut own.inversion_time, &mut own.flip_angle, &mut own.slice_thickness];
+    for (index, setting) in settings.into_iter().enumerate() {
+        let is_as_first = |frame: &&Frame| {
+            let pair = frame.settings[index].zip(frames[0].settings[index]);
+            pair.is_some_and(|(value, first)| (value - first).abs() <= SAME * first.abs())
+        };
+        setting.take_if(|_| !frames.iter().all(is_as_first));
+    }
+    study
 }
 
 /// The stored type, or if values are rescaled, the narrowest floating-point type that holds the stored ones.

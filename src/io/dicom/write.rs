@@ -39,7 +39,7 @@ pub(in crate::io) fn write(
     if count > 1 && !is_folder_name(path) {
         let how = if parts.len() > 1 { " of magnitude and phase" } else { "" };
         return Err(refused(format!(
-            "it makes {count} images{how}; end the name in / to write a folder of them"
+            "it makes {count} images{how}; end the name in / to write a folder of them, as a batch does with --format dicom"
         )));
     }
     if series.placed().is_none() {
