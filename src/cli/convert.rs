@@ -67,8 +67,11 @@ impl Convert {
             let maps = reading.expect(Expect::CoilMaps(data.shape().clone())).load(path)?;
             data = data.with_part(part::MAPS, maps.converted::<Complex32>()?);
         }
-        let writing =
-            SaveOptions::new().compress(self.compress).nifti2(self.nifti2).anonymize(self.anonymize);
+        let writing = SaveOptions::new()
+            .compress(self.compress)
+            .nifti2(self.nifti2)
+            .anonymize(self.anonymize)
+            .images(self.reading.is_called_image());
         Ok(self.part.into_iter().fold(writing, SaveOptions::part).save(&data, &self.output)?)
     }
 }

@@ -38,6 +38,10 @@ impl AnyInput {
             || io::looks_like_kspace(data, data.shape())
     }
 
+    pub(super) fn is_called_image(&self) -> bool {
+        self.kind == Some(Kind::Image)
+    }
+
     pub(super) fn options(&self, globals: &Globals) -> LoadOptions {
         let options = globals.load_options().fourier_sign(self.fourier_sign);
         match self.kind {

@@ -112,12 +112,14 @@ impl Phantom {
         let image = self.save_image.as_ref().map(|_| phantom.image()).transpose()?;
         let maps = self.save_maps.as_ref().map(|_| phantom.maps()).transpose()?;
         let trajectory = kspace.part(part::TRAJECTORY).map(with_kz).transpose()?;
-        let mut results = vec![(&kspace, &self.outputs[..])];
+        let mut results = Vec::new();
         results.extend(image.as_ref().map(|image| (image, self.save_image.as_slice())));
         results.extend(maps.as_ref().map(|maps| (maps, self.save_maps.as_slice())));
         results.extend(trajectory.as_ref().map(|path| (path, self.save_traj.as_slice())));
-        let results = results.into_iter().map(|(data, paths)| (data, paths, io::SaveOptions::new()));
-        io::save_together(&Vec::from_iter(results))?;
+        let results =
+            results.into_iter().map(|(data, paths)| (data, paths, io::SaveOptions::new().images(true)));
+        let scan = (&kspace, &self.outputs[..], io::SaveOptions::new());
+        io::save_together(&Vec::from_iter([scan].into_iter().chain(results)))?;
         log::info!("simulated k-space of {}", kspace.desc());
         Ok(())
     }

@@ -32,7 +32,8 @@ impl View {
     pub(super) fn run(self, globals: &Globals) -> Outcome {
         let paths = Vec::from_iter([&self.first].into_iter().chain(&self.second));
         io::check_document(&self.output, &["html", "htm"], &paths)?;
-        let data = inputs::load(&globals.load_options(), paths.iter().map(|path| ("image", path.as_path())))?;
+        let options = globals.load_options().detect_kspace();
+        let data = inputs::load(&options, paths.iter().map(|path| ("image", path.as_path())))?;
         let volume = |index: usize| Volume::of_file(paths[index].display(), &data[index]);
         let viewer = view::viewer(volume(0), self.second.as_ref().map(|_| volume(1)), self.limit);
         Ok(view::write(&self.output, &json!({ "viewer": viewer }))?)

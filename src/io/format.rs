@@ -96,7 +96,7 @@ impl Format {
             Error::parameter(format!(
                 "{} names no format to write; end it in {}, or in / for a DICOM series",
                 path.display(),
-                extensions()
+                extensions(|format| format != Self::Twix)
             ))
         })
     }
@@ -142,7 +142,7 @@ impl Input {
             return Ok(Self { path: name.to_owned(), format: Format::Mrd, variable: None });
         }
         fs::metadata(name).map_err(|cause| Error::io("read", name, cause))?;
-        let (name, known) = (name.display(), extensions());
+        let (name, known) = (name.display(), extensions(|_| true));
         Err(Error::unsupported(format!("{name} has no known extension; clarmor reads {known}")))
     }
 }
@@ -161,8 +161,9 @@ pub(super) fn split_output(name: &Path) -> (&Path, Option<&str>) {
     }
 }
 
-fn extensions() -> String {
-    Vec::from_iter(EXTENSIONS.iter().map(|&(extension, _)| extension)).join(", ")
+fn extensions(is_listed: impl Fn(Format) -> bool) -> String {
+    let listed = EXTENSIONS.iter().filter(|&&(_, format)| is_listed(format));
+    Vec::from_iter(listed.map(|&(extension, _)| extension)).join(", ")
 }
 
 /// Whether the name ends in `extension`, in upper or lower case.

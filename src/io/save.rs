@@ -51,6 +51,7 @@ pub struct SaveOptions {
     compress: bool,
     nifti2: bool,
     anonymize: bool,
+    images: bool,
 }
 
 impl SaveOptions {
@@ -82,6 +83,12 @@ impl SaveOptions {
     #[must_use]
     pub fn anonymize(self, anonymize: bool) -> Self {
         Self { anonymize, ..self }
+    }
+
+    /// Says that the data is no k-space, so that MRD holds it as images even if it is complex and has coils.
+    #[must_use]
+    pub fn images(self, images: bool) -> Self {
+        Self { images, ..self }
     }
 
     /// Writes `data` to `path`. Failure leaves what was there before.
@@ -119,9 +126,13 @@ impl SaveOptions {
                 Format::Binary => binary::write(data, path, variable, staging)?,
                 Format::Mat => mat::write(data, path, array, self.compress, staging)?,
                 Format::Dicom => dicom::write(data, path, self.part, self.anonymize, staging)?,
-                Format::Mrd | Format::Twix => {
-                    mrd::write(&*Recast::anonymized(data, self.anonymize)?, path, self.part, staging)?
-                }
+                Format::Mrd | Format::Twix => mrd::write(
+                    &*Recast::anonymized(data, self.anonymize)?,
+                    path,
+                    self.part,
+                    self.images,
+                    staging,
+                )?,
                 Format::Nifti | Format::NiftiPair => {
                     nifti::write(&*Recast::part(data, self.part)?, &format.files(path), self.nifti2, staging)?
                 }

@@ -5,7 +5,7 @@ use num_complex::Complex32;
 use serde_json::{Value, json};
 
 use super::grid::{Grid, Run};
-use crate::{Axis, Data, Element, part};
+use crate::{Axis, Data, Element, io, part};
 
 /// When an image must shrink, 384 pixels across are worth as much as 16 slices or frames.
 const SHARPNESS: usize = 24;
@@ -32,10 +32,11 @@ impl<'a> Volume<'a> {
         }
     }
 
-    /// What a file holds, which is k-space if it came with anything that only k-space has.
+    /// What a file holds, which is k-space if it came with anything that only k-space has, or its values peak as such.
     pub(crate) fn of_file(name: impl ToString, data: &'a Data) -> Self {
         let is_kspace = data.shape().size(Axis::Sample) > 1
-            || [part::MASK, part::TRAJECTORY, part::NOISE].iter().any(|name| data.part(name).is_some());
+            || [part::MASK, part::TRAJECTORY, part::NOISE].iter().any(|name| data.part(name).is_some())
+            || io::looks_like_kspace(data, data.shape());
         Self { grid: Grid::of(data, is_kspace), is_kspace, ..Self::image(name, data) }
     }
 

@@ -192,7 +192,7 @@ impl ReconOptions {
             _ => None,
         }));
         // Maps keep their phase, whatever part of the image is asked for.
-        let parts = parts.iter().map(|(part, path)| (part, &path[..], SaveOptions::new()));
+        let parts = parts.iter().map(|(part, path)| (part, &path[..], SaveOptions::new().images(true)));
         let image = (&image, &outputs[..], self.save_options());
         io::save_together(&Vec::from_iter([image].into_iter().chain(parts)))
     }

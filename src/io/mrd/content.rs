@@ -51,17 +51,18 @@ pub(in crate::io) fn recording<'a>(
     })
 }
 
-/// Writes complex data that has coils or parts as raw data, and anything else as images.
+/// Writes complex data that has coils or parts as raw data, unless it `is_image`, and anything else as images.
 pub(in crate::io) fn write(
     data: &Data,
     path: &Path,
     part: Option<ComplexPart>,
+    is_image: bool,
     staging: &mut Staging,
 ) -> Result<()> {
     let refused = |error| in_file(error, path);
     let has_coils_or_parts =
         data.shape().position(Axis::Coil).is_some() || data.desc().parts().next().is_some();
-    if !data.element().is_complex() || !has_coils_or_parts {
+    if is_image || !data.element().is_complex() || !has_coils_or_parts {
         write_images(&image::split(data, part).map_err(refused)?, path, staging)
     } else if has_extension(path, stream::EXTENSION) {
         stream::write(path, staging, |emit| stream::kspace(data, emit)).map_err(refused)

@@ -243,3 +243,18 @@ fn grappa_reconstructs_the_skyra_scan() {
         real_scan(&Sandbox::new(), "siemens_skyra_R3_14ch.h5", "--method grappa", "siemens_skyra", 0.025);
     assert!(log.is_none_or(|log| log.contains("GRAPPA fills 3-fold")));
 }
+
+#[test]
+fn maps_and_coil_images_go_into_mrd_as_images() {
+    let sandbox = Sandbox::new();
+    sandbox.run("phantom --matrix 40x48 --coils 6 -o scan.h5 --save-maps true.h5").succeeds();
+    sandbox.run("recon scan.h5 -o first.npy --save-maps maps.h5").succeeds();
+    sandbox.run("recon scan.h5 -o second.npy --maps maps.h5").succeeds();
+    crate::support::assert_close(&wide(&sandbox.load("second.npy")), &wide(&sandbox.load("first.npy")), 1e-4);
+    sandbox.run("convert true.h5 coils.npy").succeeds();
+    sandbox.run("convert coils.npy coils.h5 --axes coil,y,x --as image").succeeds();
+    for images in ["true.h5", "coils.h5"] {
+        sandbox.refuses(&format!("recon {images} -o image.npy"), 1, &["MRD images"]);
+    }
+    assert!(!sandbox.run("convert coils.npy coils.xyz").stderr.contains(".dat"));
+}

@@ -59,3 +59,18 @@ fn a_page_needs_no_driver_and_a_wrong_one_leaves_no_file() {
     Ran::of(command.env("OCL_ICD_VENDORS", no_drivers.path()).env_remove("OCL_ICD_FILENAMES")).succeeds();
     assert!(sandbox.read("page.html").len() > 40 * 48 * 6 * 8);
 }
+
+#[test]
+fn a_page_tells_bare_kspace_from_a_complex_image() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .run(&format!("{PHANTOM} -o scan.cfl -o scan.npy --save-image image.npy --save-maps maps.cfl"))
+        .succeeds();
+    for (file, is_kspace) in
+        [("scan.cfl", true), ("scan.npy", true), ("image.npy", false), ("maps.cfl", false)]
+    {
+        sandbox.run(&format!("view {file} -o page.html")).succeeds();
+        let page = String::from_utf8(sandbox.read("page.html")).unwrap();
+        assert!(page.contains(&format!("\"isKspace\":{is_kspace}")), "{file}");
+    }
+}

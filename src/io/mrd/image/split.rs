@@ -67,7 +67,8 @@ fn counted_axes(shape: &Shape) -> Result<[Axis; FRAME_AXES.len()]> {
     for &(axis, size) in shape.dims().iter().rev() {
         let has_room = match axis {
             _ if size > u16::MAX.into() => false,
-            Axis::Sample | Axis::Shot => false,
+            // Sets of maps would come back as frames, each with maps of its own.
+            Axis::Sample | Axis::Shot | Axis::MapSet => false,
             Axis::Component => shape.size(Axis::Coil) == 1,
             _ if axis <= Axis::Coil || FRAME_AXES.contains(&axis) => true,
             _ => spare
