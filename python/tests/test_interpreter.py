@@ -15,6 +15,8 @@ def test_other_threads_run_during_a_solve_and_ctrl_c_stops_it(scan: Scan) -> Non
     # The solve would take days, so this ends only if the timer's thread gets the GIL and the signal is heard.
     expected = clarmor.recon(scan.kspace, maps=scan.maps, iters=8)
     before = clarmor.shared_app().usage()
+    # A process that was started in the background has inherited that the signal is ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         clarmor.recon(scan.kspace, maps=scan.maps, iters=10**10, progress=False)
