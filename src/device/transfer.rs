@@ -6,10 +6,19 @@ use opencl3::types::cl_bool;
 use super::{Buffer, Command, Event, OpenDevice, Rows, WaitList};
 use crate::Result;
 
+/// A CPU's driver copies on one thread, so from this size on the host's threads do it instead.
+const SHARED_FROM: usize = 4 << 20;
+
 impl OpenDevice {
     pub(crate) fn upload(&mut self, from: &[u8], to: &mut Buffer, rows: Rows) -> Result<()> {
         if self.prepare_staging(rows) {
             return self.upload_staged(from, to, rows);
+        }
+        if rows.total() >= SHARED_FROM
+            && let Some(memory) = to.map(self)?
+        {
+            rows.copy(from, memory);
+            return Ok(());
         }
         // SAFETY: the call blocks.
         let event = unsafe { self.enqueue_write(from, to, rows, true) }?;
