@@ -46,5 +46,5 @@ fn flags_that_make_no_sense_are_wrong_usage() {
 
 #[test]
 fn a_result_that_cannot_be_written_holds_back_the_others() {
-    Sandbox::new().refuses("phantom --matrix 8 -o k.cfl --save-image x.h5", 1, &[" x.h5"]);
+    Sandbox::new().refuses("phantom --matrix 8 --slices 2 -o k.cfl --save-image x.dcm", 1, &["x.dcm"]);
 }

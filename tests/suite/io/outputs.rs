@@ -29,7 +29,7 @@ fn outputs_are_checked_before_work_starts() {
     fs::create_dir(at("folder.png")).unwrap();
     let check = |output, input| check_outputs(&[at("fine.npy"), at(output)], &[at(input)]);
     check("scan.nii", "scan").unwrap();
-    assert_refused(check("image.gif", "scan"), &["image.gif names no format", ".nii.gz"]);
+    assert_refused(check("image.bmp", "scan"), &["image.bmp names no format", ".nii.gz"]);
     assert_refused(check("missing/image.png", "scan"), &["there is no folder", "missing"]);
     assert_refused(check("folder.png", "scan"), &["not a regular file"]);
     assert_refused(check("fine.npy", "scan"), &["would overwrite the output"]);

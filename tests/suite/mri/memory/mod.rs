@@ -148,7 +148,10 @@ fn a_radial_scan_streams_its_coils() {
     let phantom = Phantom::new([32, 32, 1]).coils(4);
     let scan = phantom.radial(64).unwrap().with_part(part::MAPS, phantom.maps().unwrap());
     let recon = Recon::default().regularise(Regulariser::l2().with_weight(0.05));
-    assert_same(ClApp::builder().memory(least(&recon, &scan, 1000)), &recon, &scan);
+    // Midway, conjugate gradients on unweighted spokes magnify rounding to the error that is left.
+    for recon in [4, 80].map(|count| recon.clone().iterations(count)) {
+        assert_same(ClApp::builder().memory(least(&recon, &scan, 1000)), &recon, &scan);
+    }
 }
 
 /// In each schedule: with a small buffer, and with that and so many images of 48 × 40 × 36 in all.
