@@ -31,12 +31,21 @@ fn a_thousand_reconstructions_leak_neither_host_nor_device_memory() {
         app.release_idle_memory();
         (memory, app.programs().len(), resident_bytes())
     };
-    let (early, late) = (runs(140), runs(1000));
-    assert_eq!((late.0.in_use, late.0.peak, late.1), (0, early.0.peak, early.1));
-    assert!(late.0.idle <= 2 * late.0.peak + (64 << 20), "{late:?}");
-    match early.2.zip(late.2) {
+    // Each thread's heap grows for a while, the longer the more threads there are. A leak never stops.
+    let mut early = runs(140);
+    for _ in 0..4 {
+        let late = runs(1000);
+        assert_eq!((late.0.in_use, late.0.peak, late.1), (0, early.0.peak, early.1));
+        assert!(late.0.idle <= 2 * late.0.peak + (64 << 20), "{late:?}");
+        let Some((before, after)) = early.2.zip(late.2) else {
+            return skipped("the system does not tell the resident memory");
+        };
         // The smallest image, were it left behind each time, would come to twice this.
-        Some((early, late)) => assert!(late <= early + (2 << 20), "from {early} to {late} bytes"),
-        None => skipped("the system does not tell the resident memory"),
+        if after <= before + (2 << 20) {
+            return;
+        }
+        println!("from {before} to {after} bytes");
+        early = late;
     }
+    panic!("resident memory grew in each of four thousands of reconstructions");
 }
