@@ -5,7 +5,7 @@ use std::array::from_fn;
 use rust_hdf5::format::messages::datatype::CompoundMember;
 use rust_hdf5::{ByteOrder, DatatypeMessage as Type};
 
-use crate::io::raw::{Counters, Head, Placement, Role};
+use crate::io::raw::{Counters, Head, Placement, Role, RoleFlags};
 use crate::{Error, Result};
 
 /// MRD numbers its flags from 1.
@@ -24,6 +24,14 @@ const PHASE_CORRECTION: u64 = flag(24);
 const DUMMY: u64 = flag(27);
 /// Navigator, two kinds of feedback, surface-coil correction and two of phase stabilisation.
 const NOT_KSPACE: u64 = flag(23) | flag(26) | flag(28) | flag(29) | flag(30) | flag(31);
+const ROLES: RoleFlags = RoleFlags {
+    noise: NOISE,
+    dummy: DUMMY,
+    phase_correction: PHASE_CORRECTION,
+    not_kspace: NOT_KSPACE,
+    calibration_and_image: CALIBRATION_AND_IMAGE,
+    calibration: CALIBRATION,
+};
 pub(super) const COMPRESSED: u64 = flag(53) | flag(54) | flag(55) | flag(56);
 
 /// The counters of [`FRAME_AXES`](crate::io::raw::FRAME_AXES).
@@ -111,17 +119,7 @@ impl Layout {
         let size = |name| usize::from(counter(name));
         let vector = |name| self.get::<[f32; 3]>(record, name).map(f64::from);
         let flags: u64 = self.get(record, "flags");
-        let roles = [
-            (NOISE, Role::Noise),
-            (DUMMY, Role::Other),
-            // EPI's phase-correction lines also serve as navigators and feedback.
-            (PHASE_CORRECTION, Role::PhaseCorrection),
-            (NOT_KSPACE, Role::Other),
-            (CALIBRATION_AND_IMAGE, Role::CalibrationAndImage),
-            (CALIBRATION, Role::Calibration),
-        ];
-        let role =
-            roles.into_iter().find(|(marks, _)| flags & marks != 0).map_or(Role::Image, |(_, role)| role);
+        let role = ROLES.role(flags);
         if flags & COMPRESSED != 0 && role != Role::Other {
             return Err(Error::unsupported(
                 "the readouts are compressed; export the scan with no compression",

@@ -23,7 +23,9 @@ mod units;
 pub(crate) use assembler::Assembler;
 pub(crate) use header::{CalibrationMode, Encoding, Header, Ramps, SIEMENS_TICK, Space, Trajectory};
 pub(crate) use places::{slice_order, stacked};
-pub(crate) use readout::{Counters, FRAME_AXES, Head, InMemory, Payload, Placement, Readout, Role};
+pub(crate) use readout::{
+    Counters, FRAME_AXES, Head, InMemory, Payload, Placement, Readout, Role, RoleFlags,
+};
 pub(crate) use recording::{Recording, in_file};
 pub(crate) use split::Split;
 pub(crate) use units::{Announced, Marks, Unit, Units};

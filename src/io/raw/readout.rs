@@ -66,6 +66,32 @@ pub(crate) enum Role {
     Other,
 }
 
+/// The bits by which a format marks each kind of readout.
+pub(crate) struct RoleFlags {
+    pub noise: u64,
+    pub dummy: u64,
+    pub phase_correction: u64,
+    pub not_kspace: u64,
+    pub calibration_and_image: u64,
+    pub calibration: u64,
+}
+
+impl RoleFlags {
+    /// The role of a readout with these flags. Of several marks, the first below counts.
+    pub(crate) fn role(&self, flags: u64) -> Role {
+        let roles = [
+            (self.noise, Role::Noise),
+            (self.dummy, Role::Other),
+            // EPI's phase-correction lines also serve as navigators and feedback.
+            (self.phase_correction, Role::PhaseCorrection),
+            (self.not_kspace, Role::Other),
+            (self.calibration_and_image, Role::CalibrationAndImage),
+            (self.calibration, Role::Calibration),
+        ];
+        roles.into_iter().find(|(marks, _)| flags & marks != 0).map_or(Role::Image, |(_, role)| role)
+    }
+}
+
 impl Role {
     pub(crate) fn is_kspace(self) -> bool {
         matches!(self, Self::Image | Self::Calibration | Self::CalibrationAndImage)

@@ -10,7 +10,7 @@ use num_complex::Complex32;
 use super::header::isocentre;
 use super::protocol::Protocol;
 use crate::io::limits;
-use crate::io::raw::{Counters, Head, Payload, Placement, Readout, Role};
+use crate::io::raw::{Counters, Head, Payload, Placement, Readout, Role, RoleFlags};
 use crate::io::source::Source;
 use crate::{Error, Result};
 
@@ -27,6 +27,14 @@ const SLICE_ACCELERATION: u64 = 1 << 38 | 1 << 39;
 const DUMMY: u64 = 1 << 51;
 /// Two kinds of feedback, two of phase stabilisation, and the monitoring of RF power.
 const NOT_KSPACE: u64 = 1 << 1 | 1 << 2 | 1 << 14 | 1 << 15 | 1 << 53 | 1 << 56;
+const ROLES: RoleFlags = RoleFlags {
+    noise: NOISE,
+    dummy: DUMMY,
+    phase_correction: PHASE_CORRECTION,
+    not_kspace: NOT_KSPACE,
+    calibration_and_image: CALIBRATION_AND_IMAGE,
+    calibration: CALIBRATION,
+};
 
 const LENGTH_BITS: u32 = (1 << 25) - 1;
 const COIL_HEADER_BYTES: usize = 32;
@@ -108,16 +116,7 @@ pub(super) fn blocks(source: &Source, bytes: Range<u64>) -> Result<Vec<Block>> {
 
 impl Block {
     pub(super) fn role(&self) -> Role {
-        let roles = [
-            (NOISE, Role::Noise),
-            (DUMMY, Role::Other),
-            // EPI's phase-correction lines also serve as feedback.
-            (PHASE_CORRECTION, Role::PhaseCorrection),
-            (NOT_KSPACE, Role::Other),
-            (CALIBRATION_AND_IMAGE, Role::CalibrationAndImage),
-            (CALIBRATION, Role::Calibration),
-        ];
-        roles.into_iter().find(|&(marks, _)| self.has(marks)).map_or(Role::Image, |(_, role)| role)
+        ROLES.role(self.fields.flags)
     }
 
     pub(super) fn is_of_simultaneous_slices(&self) -> bool {
