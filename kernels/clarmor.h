@@ -34,6 +34,18 @@ INLINE long layout_index(const Layout layout, ulong i) {
     return index;
 }
 
+// The way through an array along one axis, for each voxel.
+typedef struct {
+    Layout start;
+    long length;
+    long stride;
+} Along;
+
+// The place in the buffer of a voxel's element number `n`, from 0 to `along.length` − 1.
+INLINE long along_index(const Along along, ulong voxel, long n) {
+    return layout_index(along.start, voxel) + n * along.stride;
+}
+
 // a·b
 INLINE float2 complex_mul(float2 a, float2 b) {
     return (float2)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);

@@ -8,7 +8,7 @@
 //! | Reconstruct a scan | [`processes::mri::Recon`] |
 //! | Reconstruct from file to file, or a whole cohort | [`processes::mri::ReconOptions`], [`batch`] |
 //! | Use a built-in process | [`processes`] |
-//! | Write a process or launch a kernel | [`Process`], [`Source`], [`Context::bind`] |
+//! | Write a process or launch a kernel | [`KernelTask`], [`Process`], [`Call`] |
 //! | Solve an inverse problem of your own | [`processes::solve`], [`processes::fourier::Transform`] |
 //! | Read and write files | [`io`] |
 //! | Offer a process on the command line | [`registry`], [`cli::main`] |
@@ -49,7 +49,7 @@ pub use context::{
 };
 pub use data::{Access, Patient, Scanner, Sequence, Series, Study};
 pub use data::{
-    Acquisition, Axis, AxisRole, Data, Desc, Element, ElementType, Geometry, Meta, Piece,
+    Acquisition, Axis, AxisRole, Bands, Data, Desc, Element, ElementType, Geometry, Meta, Piece,
     Selection, Shape, Stack, part,
 };
 pub use device::{
@@ -58,9 +58,13 @@ pub use device::{
 };
 pub use device::{devices, name_opencl_error, opencl_error_name, system_summary};
 pub use error::{Error, ErrorKind, Result};
-pub use kernel::{Arg, BoundKernel, Operand, Program, Range, Source, Value, round_up};
+pub use kernel::{
+    Arg, BoundKernel, Call, Number, Operand, Program, Range, Source, Value, round_up,
+};
 pub use pipeline::Pipeline;
-pub use process::{Chain, Chunked, HostTask, Outputs, Ports, Process, Recipe, Step, expect_inputs};
+pub use process::{
+    Chain, Chunked, HostTask, KernelTask, Outputs, Ports, Process, Recipe, Step, expect_inputs,
+};
 pub use profile::{ProcessTime, Profile, Total};
 pub use {ndarray, num_complex};
 
@@ -68,7 +72,7 @@ pub use {ndarray, num_complex};
 pub mod prelude {
     pub use crate::{Arg, BoundKernel, Range, Source};
     pub use crate::{Axis, Data, DataHandle, Desc, ElementType, Shape, View, part};
-    pub use crate::{Chain, Outputs, Ports, Process, Step, expect_inputs};
+    pub use crate::{Chain, KernelTask, Outputs, Ports, Process, Step, expect_inputs};
     pub use crate::{ClApp, Context, DeviceTraits, Error, PlatformTraits, Result};
     pub use num_complex::Complex32;
 }

@@ -5,8 +5,7 @@ use clarmor::{Footprint, Recipe};
 
 use super::{AMPLITUDE, RESIDUAL, SignalModel};
 use crate::processes::Routine;
-use crate::processes::array::kernels::{line_of, long};
-use crate::processes::solve::Call;
+use crate::processes::array::kernels::line_of;
 
 /// Neighbours on the grid of a relaxation time differ by about a tenth.
 const GRID: usize = 96;
@@ -163,20 +162,24 @@ impl Process for Search {
             }
         };
         let (places, all) = (range(self.grid), range(voxels));
-        let tabulate = Call::new(&program, "tabulate", places)
+        let tabulate = program
+            .call("tabulate")
+            .over(places)
             .reads("x", x)
             .value("bounds", bounds)
             .writes("table", table)
             .bind(cx)?;
-        let search = Call::new(&program, "search", all)
+        let search = program
+            .call("search")
+            .over(all)
             .reads("data", series)
             .reads("order", order)
             .reads("x", x)
             .reads("table", table)
             .value("bounds", bounds)
             .value("unit", self.unit as f32)
-            .with("stride", long(shape.stride(self.axis)))
-            .with("voxels", long(voxels))
+            .value("stride", shape.stride(self.axis))
+            .value("voxels", voxels)
             .writes("map", map)
             .writes("amplitude", cx.part(map, AMPLITUDE)?)
             .writes("residual", cx.part(map, RESIDUAL)?)

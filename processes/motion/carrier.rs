@@ -117,7 +117,7 @@ impl Carrier {
             .writes("out", to)
             .reads("ramps", self.ramps)
             .reads("summaries", self.summaries)
-            .value("images", self.images as u32)
+            .value("images", self.images)
             .value("restores", i32::from(restores))
             .value("scales", i32::from(scales))
             .bind(cx)

@@ -10,7 +10,6 @@
 
 use clarmor::prelude::*;
 
-use super::call::Call;
 use super::penalty::{Penalty, Shares};
 use super::program::build;
 use super::prox::TotalVariation;
@@ -86,13 +85,15 @@ impl Shares {
         let range = Range::new([stride, stack.count()])
             .local([cx.limits().group_size.min(64), 1])
             .padded();
-        let adapt = Call::new(&program, "adapt_shares", range)
+        let adapt = program
+            .call("adapt_shares")
+            .over(range)
             .reads("x", x)
             .writes("shares", self.values)
-            .value("stride", stride as i64)
+            .value("stride", stride)
             .value("length", shape.size(self.axis) as i32)
-            .value("columns", columns as i32)
-            .value("rows", rows as i32)
+            .value("columns", columns)
+            .value("rows", rows)
             .reads("weights", weights)
             .reads("diagonals", diagonals)
             .reads("residuals", system.residuals)
@@ -104,15 +105,13 @@ impl Shares {
             )
             .value("least", LEAST_SHARE)
             .bind(cx)?;
-        let count = Call::new(
-            &program,
-            "count_renewal",
-            Range::new([system.batch.problems.count()]),
-        )
-        .updates("residuals", system.residuals)
-        .updates("renewals_left", renewals_left)
-        .value("close", close)
-        .bind(cx)?;
+        let count = program
+            .call("count_renewal")
+            .over(Range::new([system.batch.problems.count()]))
+            .updates("residuals", system.residuals)
+            .updates("renewals_left", renewals_left)
+            .value("close", close)
+            .bind(cx)?;
         Ok((reset, Routine::from(adapt).then(count)))
     }
 }

@@ -1,9 +1,9 @@
 //! The host's side of `kernels/solve/blocks.h`: independent problems that lie one after the other.
 
+use clarmor::Call;
 use clarmor::prelude::*;
 use clarmor::{Program, Schedule};
 
-use super::call::Call;
 use super::program::build;
 
 /// Enough blocks to fill a large device with one problem, and few enough for each group to add them up.
@@ -74,10 +74,12 @@ impl Batch {
     }
 
     /// A kernel over all blocks. It has its parameter `size`, the number of unknowns of one problem.
-    pub(crate) fn kernel<'a>(&self, program: &'a Program, name: &'a str) -> Call<'a> {
+    pub(crate) fn kernel(&self, program: &Program, name: &str) -> Call {
         let range = Range::groups([self.blocks, self.problems.count()], [self.items, 1]);
-        Call::new(program, name, range)
-            .value("size", (self.shape.count() / self.problems.count()) as u64)
+        program
+            .call(name)
+            .over(range)
+            .value("size", self.shape.count() / self.problems.count())
     }
 
     /// An array like the unknowns.

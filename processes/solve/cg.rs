@@ -4,6 +4,7 @@ use clarmor::prelude::*;
 use clarmor::{Program, Schedule};
 
 use super::system::{Iteration, ROUNDING, System, plain};
+use super::weight::TakesPerProblem;
 use crate::processes::Routine;
 
 /// The host looks at the residuals only this often, since each look drains the queue.

@@ -3,10 +3,9 @@
 use clarmor::prelude::*;
 use clarmor::{Layout, Schedule};
 
-use super::call::Call;
 use super::program::build;
 use crate::processes::Routine;
-use crate::processes::array::kernels::{line_of, longs};
+use crate::processes::array::kernels::line_of;
 
 /// A complex array, read as if it had this shape of as many elements.
 #[derive(Clone)]
@@ -49,43 +48,98 @@ pub(crate) fn contract(
             )));
         }
     };
-    let along = shape.axes().next_back();
-    let width = along.map_or(1, |axis| shape.size(axis));
-    // Rows that read the same values follow each other, so that those stay in the cache.
-    let mut axes = Vec::from_iter(shape.axes().rev().skip(1));
-    axes.sort_by_key(|&axis| {
-        [b, a]
-            .map(|array| array.1.size(axis) > 1)
-            .iter()
-            .all(|&has| has)
-    });
-    let rows = |array: &Seen| {
-        let dims = axes
-            .iter()
-            .map(|&axis| (shape.size(axis), array.stride(Some(axis)) as isize));
-        Layout::new(0, dims).map(Arg::layout)
-    };
-
-    let source = Source::new(
-        "contract.cl",
-        include_str!("../../kernels/solve/contract.cl"),
-    );
-    let program = build(cx, source.define("CONJUGATE", u8::from(conjugate)))?;
-    let items = if cx.limits().schedule == Schedule::Cpu {
-        shape.count() / width
-    } else {
-        shape.count()
-    };
-    let kernel = Call::new(&program, "contract", line_of(cx, items))
-        .reads("a", a.0)
-        .with("a_rows", rows(a)?)
-        .with("a_steps", longs([a.stride(along), a.stride(term)]))
-        .reads("b", b.0)
-        .with("b_rows", rows(b)?)
-        .with("b_steps", longs([b.stride(along), b.stride(term)]))
+    let rows = Rows::of(&shape, [a, b]);
+    let kernel = build(cx, source(conjugate))?
+        .call("contract")
+        .over(rows.range(cx))
+        .reads_through("a", a.0, rows.layout(a)?)
+        .value("a_steps", [a.stride(rows.along), a.stride(term)])
+        .reads_through("b", b.0, rows.layout(b)?)
+        .value("b_steps", [b.stride(rows.along), b.stride(term)])
         .writes("out", out.0)
-        .with("out_rows", rows(out)?)
-        .with("size", longs([width, terms, shape.count() / width, 0]))
+        .with("out_rows", Arg::layout(rows.layout(out)?))
+        .value("size", [rows.width, terms, rows.count, 0])
         .bind(cx)?;
     Ok(kernel.into())
+}
+
+/// data = matrix·data in each point, for the values along `taken`. The matrix has its results along `given`.
+pub(crate) fn mix(
+    cx: &mut Context,
+    matrix: &Seen,
+    [given, taken]: [Axis; 2],
+    data: &Seen,
+) -> Result<Routine> {
+    let rows = Rows::of(&data.1.without(taken).squeezed(), [matrix, data]);
+    let [given_step, taken_step] = [given, taken].map(|axis| matrix.stride(Some(axis)));
+    let kernel = build(cx, source(false).define("TERMS", data.1.size(taken)))?
+        .call("mix_terms")
+        .over(rows.range(cx))
+        .reads_through("matrix", matrix.0, rows.layout(matrix)?)
+        .value(
+            "steps",
+            [matrix.stride(rows.along), given_step, taken_step, 0],
+        )
+        .updates("data", data.0)
+        .with("data_rows", Arg::layout(rows.layout(data)?))
+        .value(
+            "size",
+            [rows.width, data.stride(Some(taken)), rows.count, 0],
+        )
+        .bind(cx)?;
+    Ok(kernel.into())
+}
+
+fn source(conjugate: bool) -> Source {
+    Source::new(
+        "contract.cl",
+        include_str!("../../kernels/solve/contract.cl"),
+    )
+    .define("CONJUGATE", u8::from(conjugate))
+}
+
+/// The points of a result, as rows along its fastest axis.
+struct Rows {
+    along: Option<Axis>,
+    width: usize,
+    count: usize,
+    /// The axes that count rows, fastest first.
+    others: Vec<(Axis, usize)>,
+}
+
+impl Rows {
+    /// Rows that read the same values of the `inputs` follow each other, so that those stay in the cache.
+    fn of(shape: &Shape, inputs: [&Seen; 2]) -> Self {
+        let along = shape.axes().next_back();
+        let width = along.map_or(1, |axis| shape.size(axis));
+        let mut others = Vec::from_iter(shape.dims().iter().copied().rev().skip(1));
+        others.sort_by_key(|&(axis, _)| inputs.iter().all(|array| array.1.size(axis) > 1));
+        Self {
+            along,
+            width,
+            count: shape.count() / width,
+            others,
+        }
+    }
+
+    /// From the number of a row to its first element in `array`.
+    fn layout(&self, array: &Seen) -> Result<Layout> {
+        Layout::new(
+            0,
+            self.others
+                .iter()
+                .map(|&(axis, size)| (size, array.stride(Some(axis)) as isize)),
+        )
+    }
+
+    fn range(&self, cx: &Context) -> Range {
+        line_of(
+            cx,
+            if cx.limits().schedule == Schedule::Cpu {
+                self.count
+            } else {
+                self.count * self.width
+            },
+        )
+    }
 }

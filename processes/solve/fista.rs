@@ -5,6 +5,7 @@ use clarmor::prelude::*;
 
 use super::setting::Setting;
 use super::system::{Iteration, System};
+use super::weight::TakesPerProblem;
 use crate::processes::Routine;
 
 /// The share of a prox's jitter that does not count as change. Cycle spinning keeps x moving by about half of that.

@@ -2,11 +2,10 @@
 
 use clarmor::prelude::*;
 
-use super::call::Call;
 use super::program::build;
 use super::{Operator, Problem, Weight};
 use crate::processes::Routine;
-use crate::processes::array::kernels::{line_of, long};
+use crate::processes::array::kernels::line_of;
 
 /// A differentiable map F from complex arrays of one shape to those of another.
 pub trait Model: Send + Sync {
@@ -65,12 +64,14 @@ impl GaussNewton {
             ),
         )?;
         let count = range.shape().count();
-        let linearise = Call::new(&program, "linearised_data", line_of(cx, count))
+        let linearise = program
+            .call("linearised_data")
+            .over(line_of(cx, count))
             .reads("y", y)
             .reads("predicted", predicted)
             .reads("tangent", tangent)
             .writes("data", data)
-            .with("count", long(count))
+            .value("count", count)
             .bind(cx)?;
         let linearise = model
             .apply(cx, x, predicted)?

@@ -7,7 +7,6 @@
 mod adaptive;
 mod algebra;
 mod batch;
-mod call;
 mod cg;
 mod contraction;
 mod difference;
@@ -30,8 +29,7 @@ mod weight;
 
 pub use algebra::Stack;
 pub(crate) use batch::Batch;
-pub(crate) use call::Call;
-pub(crate) use contraction::{Seen, contract};
+pub(crate) use contraction::{Seen, contract, mix};
 pub use difference::Difference;
 pub use gauss_newton::{GaussNewton, Model};
 pub use operator::Operator;

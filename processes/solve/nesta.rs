@@ -8,6 +8,7 @@ use super::penalty::Penalty;
 use super::prox::CYCLE;
 use super::setting::Setting;
 use super::system::{Continuation, Iteration, System};
+use super::weight::TakesPerProblem;
 use super::weight::Weight;
 use crate::processes::Routine;
 
@@ -144,7 +145,7 @@ pub(super) fn bind(cx: &mut Context, system: &System) -> Result<Iteration> {
         .bind(cx)?;
     let first_stage = kernel("nesta_start")
         .reads("peaks", peaks)
-        .value("stages", stages as i32)
+        .value("stages", stages)
         .writes("scalars", scalars)
         .bind(cx)?;
     let mut start = system
@@ -174,8 +175,8 @@ pub(super) fn bind(cx: &mut Context, system: &System) -> Result<Iteration> {
     let period = if stage_steps < CYCLE { 1 } else { CYCLE };
     let mut pace = kernel("nesta_pace")
         .reads("slopes", setting.slopes)
-        .value("stages", stages as i32)
-        .value("steps", (stage_steps / period * period) as i32)
+        .value("stages", stages)
+        .value("steps", stage_steps / period * period)
         .value("index", 0)
         .updates("scalars", scalars)
         .bind(cx)?;

@@ -8,6 +8,7 @@ use super::power::PowerIteration;
 use super::prox::CYCLE;
 use super::scaling;
 use super::system::{Changes, Iteration, Step, System};
+use super::weight::TakesPerProblem;
 use super::weight::Weight;
 use crate::processes::Routine;
 

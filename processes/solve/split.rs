@@ -1,14 +1,15 @@
 //! ADMM and the primal-dual method, which split each penalty off with a dual variable; see `split.cl`.
 
+use clarmor::Call;
 use clarmor::Program;
 use clarmor::prelude::*;
 
 use super::batch::Batch;
-use super::call::Call;
 use super::cg;
 use super::operator::Operator;
 use super::setting::Setting;
 use super::system::{Iteration, ROUNDING, System, plain};
+use super::weight::TakesPerProblem;
 use super::weight::Weight;
 use crate::processes::Routine;
 
@@ -122,7 +123,7 @@ impl<'a> Splitting<'a> {
     }
 
     /// A kernel over the unknowns.
-    fn kernel(&self, name: &'static str) -> Call<'_> {
+    fn kernel(&self, name: &'static str) -> Call {
         self.batch.kernel(&self.program, name)
     }
 

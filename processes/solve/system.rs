@@ -3,10 +3,10 @@
 use clarmor::prelude::*;
 
 use super::batch::Batch;
-use super::call::PerProblem;
 use super::operator::Operator;
 use super::penalty::Penalty;
 use super::scaling;
+use super::weight::PerProblem;
 use super::weight::Weight;
 use crate::processes::Routine;
 

@@ -3,7 +3,6 @@
 use clarmor::prelude::*;
 
 use super::batch::Batch;
-use super::call::PerProblem;
 
 /// The weight of a penalty.
 #[derive(Clone, Copy, Debug)]
@@ -39,5 +38,24 @@ impl Weight {
             values: data,
             layout: cx.view(data)?.layout_over(&batch.problems)?,
         })
+    }
+}
+
+/// An `f32` array with a value for each problem, or one that several share.
+#[derive(Clone)]
+pub(super) struct PerProblem {
+    pub values: DataHandle,
+    /// From the number of a problem to the place of its value.
+    pub layout: clarmor::Layout,
+}
+
+/// Gives a kernel a [`PerProblem`], as a pointer and the `Layout` after it.
+pub(super) trait TakesPerProblem {
+    fn per_problem(self, name: &str, array: &PerProblem) -> Self;
+}
+
+impl TakesPerProblem for clarmor::Call {
+    fn per_problem(self, name: &str, array: &PerProblem) -> Self {
+        self.reads_through(name, array.values, array.layout.clone())
     }
 }

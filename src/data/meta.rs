@@ -65,4 +65,17 @@ pub struct Acquisition {
     /// Whether the file's samples were conjugated, as those of Siemens scanners are. The image's phase is then the
     /// negative of what the file's own samples give.
     pub is_conjugated: bool,
+    /// If slices were excited together, how. Each slice of the k-space then holds the sum of its group, until it is
+    /// reconstructed. No file keeps such k-space.
+    pub bands: Option<Bands>,
+}
+
+/// Slices that were excited together. Of G groups, band b of group g is slice b·G + g.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Bands {
+    /// The slices in each group.
+    pub count: usize,
+    /// CAIPI moves each band against the next by one in so many of the folded field of view, if the file says.
+    pub shift_factor: Option<usize>,
 }

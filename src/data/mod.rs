@@ -20,7 +20,7 @@ pub use desc::Desc;
 pub use element::{Element, ElementType};
 pub use geometry::Geometry;
 pub(crate) use memory::HostMemory;
-pub use meta::{Acquisition, Meta, Piece, Stack};
+pub use meta::{Acquisition, Bands, Meta, Piece, Stack};
 pub use selection::Selection;
 pub use shape::Shape;
 pub use study::{Patient, Scanner, Sequence, Series, Study};

@@ -128,6 +128,19 @@ impl Shape {
         Self { dims }
     }
 
+    /// The shape with these sizes along x, y and z. Of those axes it keeps only the ones that are longer than 1.
+    #[must_use]
+    pub fn with_space(&self, sizes: [usize; 3]) -> Self {
+        let space = Axis::SPACE.into_iter().zip(sizes);
+        space.fold(self.clone(), |shape, (axis, size)| {
+            if size > 1 {
+                shape.with(axis, size)
+            } else {
+                shape.without(axis)
+            }
+        })
+    }
+
     /// This shape with no `axis`.
     #[must_use]
     pub fn without(&self, axis: Axis) -> Self {

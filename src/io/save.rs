@@ -46,6 +46,14 @@ impl SaveOptions {
     fn stage(&self, data: &Data, name: &Path, staging: &mut Staging) -> Result<()> {
         let format = Format::of_output(name)?;
         let (path, _) = split_output(name);
+        if data
+            .meta()
+            .acquisition
+            .as_ref()
+            .is_some_and(|acquisition| acquisition.bands.is_some())
+        {
+            return Err(super::raw::unseparated());
+        }
         // Zeros stand for a mask in any format.
         let parts = data
             .desc()

@@ -1,7 +1,8 @@
 //! The arguments of a launch.
 
-use super::Value;
+use super::number::Lane;
 use super::value::sealed::Sealed;
+use super::{Number, Value};
 use crate::context::Access;
 use crate::{DataHandle, Element, ElementType, Layout, Sampler, View};
 
@@ -14,6 +15,7 @@ pub(super) enum Kind {
     Data(Operand, Access),
     /// The type's name is `None` for a struct of the user's, of which only the size can be checked.
     Value(Option<String>, Vec<u8>),
+    Number(Vec<Lane>),
     Local(ElementType, usize),
     Image(Operand, Access),
     Sampler(Sampler),
@@ -110,6 +112,20 @@ impl Arg {
         Self(Kind::Value(
             Some(<T as Sealed>::type_name()),
             bytemuck::bytes_of(&value).to_vec(),
+        ))
+    }
+
+    /// A [`Number`] that is cast to the parameter's type, such as a `usize` for an `int`. Binding fails if it does not fit.
+    pub fn number(number: impl Number) -> Self {
+        Self(Kind::Number(number.lanes()))
+    }
+
+    /// The `Along` of `clarmor.h`.
+    pub(super) fn along(start: Layout, length: usize, stride: usize) -> Self {
+        let rest = [length as i64, stride as i64];
+        Self(Kind::Value(
+            Some("Along".to_owned()),
+            [&start.to_bytes(), bytemuck::bytes_of(&rest)].concat(),
         ))
     }
 

@@ -6,7 +6,7 @@ use std::fmt;
 use super::arg::Kind;
 use super::check::{Given, declaration, image_rank, misfit};
 use super::range::{Grid, best_local_size};
-use super::{Arg, Operand, Program, Range};
+use super::{Arg, Operand, Program, Range, number};
 use crate::context::{Access, Region};
 use crate::device::{NativeKernel, Signature};
 use crate::{Context, DataHandle, Desc, ElementType, Error, ErrorKind, Result, opencl_error_name};
@@ -121,6 +121,11 @@ impl BoundKernel {
                 self.native
                     .set_value(index, bytes)
                     .map_err(|code| self.refused(index, bytes.len(), code))
+            }
+            Kind::Number(lanes) => {
+                let bytes = number::cast(lanes, &self.signature.parameters[index].type_name)
+                    .map_err(|got| self.unexpected(index, got))?;
+                self.set_at(cx, index, &Arg::bytes(&bytes))
             }
             Kind::Sampler(sampler) => {
                 self.check(index, Given::Sampler)?;

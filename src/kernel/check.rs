@@ -22,7 +22,7 @@ pub(super) enum Given<'a> {
 }
 
 /// `float4` is `("float", 4)`. `None` for a struct or a typedef, whose meaning the driver does not tell.
-fn built_in(type_name: &str) -> Option<(&str, usize)> {
+pub(super) fn built_in(type_name: &str) -> Option<(&str, usize)> {
     let scalar = type_name.trim_end_matches(|c: char| c.is_ascii_digit());
     let known = scalar == "half"
         || ElementType::ALL
@@ -33,7 +33,11 @@ fn built_in(type_name: &str) -> Option<(&str, usize)> {
 
 fn size_of_known(type_name: &str) -> Option<usize> {
     let Some((scalar, width)) = built_in(type_name) else {
-        return (type_name == "Layout").then_some(Layout::BYTES);
+        return match type_name {
+            "Layout" => Some(Layout::BYTES),
+            "Along" => Some(Layout::BYTES + size_of::<[i64; 2]>()),
+            _ => None,
+        };
     };
     let element = ElementType::ALL
         .iter()

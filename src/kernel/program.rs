@@ -49,7 +49,7 @@ impl Program {
         &self.0.binary
     }
 
-    pub(super) fn signature(&self, kernel: &str) -> Result<&Signature> {
+    pub(crate) fn signature(&self, kernel: &str) -> Result<&Signature> {
         let found = self
             .binary()
             .signatures

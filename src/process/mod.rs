@@ -4,12 +4,14 @@ mod binding;
 mod chain;
 mod chunked;
 mod host_task;
+mod kernel_task;
 mod step;
 
 pub(crate) use binding::{AnyProcess, Binding, Memo};
 pub use chain::Chain;
 pub use chunked::{Chunked, Recipe};
 pub use host_task::HostTask;
+pub use kernel_task::KernelTask;
 pub use step::Step;
 
 use crate::{Context, DataHandle, Desc, Error, Result};
@@ -30,12 +32,11 @@ use crate::{Context, DataHandle, Desc, Error, Result};
 ///     }
 ///
 ///     fn init(&self, cx: &mut Context, ports: &Ports) -> Result<BoundKernel> {
-///         let text = "kernel void halve(global const float* in, global float* out) {
-///             out[get_global_id(0)] = in[get_global_id(0)] / 2;
+///         let text = "kernel void halve(global const float* in, global float* out, ulong count) {
+///             if (get_global_id(0) < count) out[get_global_id(0)] = in[get_global_id(0)] / 2;
 ///         }";
-///         let program = cx.build(&Source::new("halve.cl", text))?;
-///         let range = Range::new([cx.shape(ports.input(0))?.count()]);
-///         cx.bind(&program, "halve", range, [Arg::read(ports.input(0)), Arg::write(ports.output(0))])
+///         let call = cx.build(&Source::new("halve.cl", text))?.call("halve").each(&cx.shape(ports.input(0))?);
+///         call.reads("in", ports.input(0)).writes("out", ports.output(0)).bind(cx)
 ///     }
 ///
 ///     fn launch(&self, cx: &mut Context, kernel: &mut BoundKernel) -> Result<()> {

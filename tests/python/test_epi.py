@@ -115,6 +115,16 @@ def test_the_shots_of_segmented_epi_are_brought_into_phase(clarmor: Clarmor, tmp
     assert error(kspace(clarmor, Epi().file(tmp_path, first + second))) < TOLERANCE
 
 
+def test_segments_may_share_one_set_of_phase_correction_lines(clarmor: Clarmor, tmp_path: Path) -> None:
+    blocks = Epi().shot(range(0, SIZE, 2)) + Epi().shot(range(1, SIZE, 2))[3:]
+    assert error(kspace(clarmor, Epi().file(tmp_path, blocks))) < TOLERANCE
+
+
+def test_folded_epi_with_no_phase_correction_lines_is_refused(clarmor: Clarmor, tmp_path: Path) -> None:
+    path = Epi().file(tmp_path, Epi().shot(range(0, SIZE, 2))[3:])
+    assert "shifted by half its field of view" in clarmor.refuses("convert", path, "a.npy")
+
+
 def test_each_partition_of_3d_epi_is_corrected(clarmor: Clarmor, tmp_path: Path) -> None:
     blocks = [block for z in range(2) for block in Epi(phase=z - 0.5).shot(Par=z)]
     for block in blocks:

@@ -65,11 +65,7 @@ impl Estimator {
         let stack = centre
             .shape()
             .filter(|axis| matches!(axis, Axis::Coil | Axis::Slice));
-        let space = Axis::SPACE
-            .into_iter()
-            .zip(sizes)
-            .filter(|&(_, size)| size > 1);
-        let shape = space.fold(stack, |shape, (axis, size)| shape.with(axis, size));
+        let shape = stack.with_space(sizes);
         // Only the calibration scan is read, so the k-space itself need not exist.
         let cartesian =
             cx.alloc(&Desc::new(shape, ElementType::Complex64).with_meta(meta.clone()))?;
@@ -132,15 +128,10 @@ pub(super) fn describe_with_maps(espirit: &Espirit, kspace: &Desc) -> Result<Des
     let mut maps = kspace
         .shape()
         .filter(|axis| axis == Axis::Slice)
-        .with(Axis::Coil, coils);
-    for (axis, size) in Axis::SPACE
-        .into_iter()
-        .zip(sizes)
-        .chain([(Axis::MapSet, sets)])
-    {
-        if size > 1 {
-            maps = maps.with(axis, size);
-        }
+        .with(Axis::Coil, coils)
+        .with_space(sizes);
+    if sets > 1 {
+        maps = maps.with(Axis::MapSet, sets);
     }
     Ok(kspace
         .clone()

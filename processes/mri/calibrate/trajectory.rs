@@ -47,23 +47,16 @@ pub(crate) fn coil_maps(
     let stack = desc
         .shape()
         .filter(|axis| matches!(axis, Axis::Coil | Axis::Slice));
-    let sized = |stack: &Shape, sizes: [usize; 3]| {
-        let space = Axis::SPACE
-            .into_iter()
-            .zip(sizes)
-            .filter(|&(_, size)| size > 1);
-        space.fold(stack.clone(), |shape, (axis, size)| shape.with(axis, size))
-    };
     let grid = matrix.map(|size| size.min(GRID));
     let all_contrasts = contrast_axes(desc.shape()).count();
     let contrasts = all_contrasts.min(MOST_CONTRASTS);
     let mut centres = Data::zeros(
-        sized(&stack, grid).with(Axis::Echo, contrasts),
+        stack.with_space(grid).with(Axis::Echo, contrasts),
         ElementType::Complex64,
     )?;
     let mut lines = LINES[1].min(espirit.lines);
     if stack.size(Axis::Coil) > 1 {
-        let one = sized(&stack.without(Axis::Slice), grid);
+        let one = stack.without(Axis::Slice).with_space(grid);
         for (index, target) in centres
             .values_mut::<Complex32>()?
             .chunks_mut(one.count())

@@ -11,7 +11,7 @@ use super::Encoding;
 use super::trajectory::workspace;
 use crate::processes::Routine;
 use crate::processes::fourier::{Factor, NufftOperator, Sampling, Transform};
-use crate::processes::solve::{Operator, Seen, contract};
+use crate::processes::solve::{Operator, Seen, contract, mix};
 
 /// The axes that count terms, slowest first. They are neighbours in memory.
 const TERM_AXES: [Axis; 3] = [Axis::Coefficient, Axis::Band, Axis::Segment];
@@ -139,7 +139,8 @@ impl Shapes {
     }
 
     fn is_filtered(&self) -> bool {
-        self.sampling.is_none() || self.terms() <= MOST_FILTERED
+        self.sampling.is_none()
+            || self.terms() <= MOST_FILTERED && std::env::var_os("XDIRECT").is_none()
     }
 }
 
@@ -180,7 +181,7 @@ impl Encoding for Factored {
         let filter = sampling.on_doubled_grid(&pairs);
         own.and(arrays(2, &pairs))
             .and(arrays(6, &filter))
-            .and(arrays(3, &sampling.on_doubled_grid(&shapes.coil_images)))
+            .and(arrays(2, &sampling.on_doubled_grid(&shapes.coil_images)))
     }
 
     fn bind(&self, cx: &mut Context, kspace: DataHandle) -> Result<Box<dyn Operator>> {
@@ -210,6 +211,11 @@ struct Terms {
     nufft: Option<NufftOperator>,
 }
 
+enum Way {
+    Split,
+    Join,
+}
+
 fn complex(cx: &mut Context, shape: &Shape) -> Result<DataHandle> {
     cx.alloc(&Desc::new(shape.clone(), ElementType::Complex64))
 }
@@ -237,38 +243,27 @@ impl Terms {
         )
     }
 
-    /// `work` on the segments of the images `x`.
-    fn on_segments(
+    /// `work` on segments, which are split from the images `x` before it or joined into them after it.
+    fn with_segments(
         &self,
         cx: &mut Context,
+        way: Way,
         x: DataHandle,
         work: impl FnOnce(&mut Context, DataHandle) -> Result<Routine>,
     ) -> Result<Routine> {
         let Some(factors) = self.voxel_factors else {
             return work(cx, x);
         };
-        let segments = complex(cx, &self.shapes.segments)?;
+        let segments = Seen(
+            complex(cx, &self.shapes.segments)?,
+            self.shapes.segments.clone(),
+        );
         let (factors, x) = (Seen::as_it_is(cx, factors)?, Seen(x, self.domain()));
-        let split = contract(cx, &factors, false, &x, &Seen::as_it_is(cx, segments)?)?;
-        Ok(split
-            .then(work(cx, segments)?)
-            .then(release(vec![segments])))
-    }
-
-    /// `work` that writes segments, which are then joined into the images `x`.
-    fn joining_segments(
-        &self,
-        cx: &mut Context,
-        x: DataHandle,
-        work: impl FnOnce(&mut Context, DataHandle) -> Result<Routine>,
-    ) -> Result<Routine> {
-        let Some(factors) = self.voxel_factors else {
-            return work(cx, x);
+        let routine = match way {
+            Way::Split => contract(cx, &factors, false, &x, &segments)?.then(work(cx, segments.0)?),
+            Way::Join => work(cx, segments.0)?.then(contract(cx, &factors, true, &segments, &x)?),
         };
-        let segments = complex(cx, &self.shapes.segments)?;
-        let (factors, x) = (Seen::as_it_is(cx, factors)?, Seen(x, self.domain()));
-        let join = contract(cx, &factors, true, &Seen::as_it_is(cx, segments)?, &x)?;
-        Ok(work(cx, segments)?.then(join).then(release(vec![segments])))
+        Ok(routine.then(release(vec![segments.0])))
     }
 
     /// The T × T filter with its set-up, and the axes along which it varies.
@@ -306,12 +301,13 @@ impl Operator for Terms {
 
     fn forward(&self, cx: &mut Context, x: DataHandle, y: DataHandle) -> Result<Routine> {
         let spectra = complex(cx, &self.shapes.spectra)?;
-        let transform = self.on_segments(cx, x, |cx, segments| match &self.nufft {
-            Some(nufft) => nufft.forward_with(cx, |fft| self.spreading(fft), segments, spectra),
-            None => self
-                .spreading(Transform::forward(Axis::SPACE))
-                .bind(cx, segments, spectra),
-        })?;
+        let transform =
+            self.with_segments(cx, Way::Split, x, |cx, segments| match &self.nufft {
+                Some(nufft) => nufft.forward_with(cx, |fft| self.spreading(fft), segments, spectra),
+                None => self
+                    .spreading(Transform::forward(Axis::SPACE))
+                    .bind(cx, segments, spectra),
+            })?;
         let terms = Seen(spectra, self.shapes.flat(&self.shapes.spectra, TAKEN));
         let sum = contract(
             cx,
@@ -333,7 +329,7 @@ impl Operator for Terms {
             &Seen(y, self.range()),
             &terms,
         )?;
-        let transform = self.joining_segments(cx, x, |cx, segments| match &self.nufft {
+        let transform = self.with_segments(cx, Way::Join, x, |cx, segments| match &self.nufft {
             Some(nufft) => nufft.adjoint_with(cx, |fft| self.combining(fft), spectra, segments),
             None => self
                 .combining(Transform::inverse(Axis::SPACE))
@@ -355,20 +351,21 @@ impl Operator for Terms {
             Some(sampling) => sampling.on_doubled_grid(&self.shapes.coil_images),
             None => self.shapes.coil_images.clone(),
         };
-        let (taken, given) = (complex(cx, &shape)?, complex(cx, &shape)?);
+        let spectra = complex(cx, &shape)?;
         let forward = self.spreading(Transform::forward(axes.iter().copied()));
-        let forward = self.on_segments(cx, x, |cx, segments| forward.bind(cx, segments, taken))?;
-        let [from, to] = [(taken, TAKEN), (given, GIVEN)]
-            .map(|(data, axis)| Seen(data, self.shapes.flat(&shape, axis)));
-        let mix = contract(cx, &Seen::as_it_is(cx, filter)?, false, &from, &to)?;
+        let forward = self.with_segments(cx, Way::Split, x, |cx, segments| {
+            forward.bind(cx, segments, spectra)
+        })?;
+        let terms = Seen(spectra, self.shapes.flat(&shape, TAKEN));
+        let mix = mix(cx, &Seen::as_it_is(cx, filter)?, [GIVEN, TAKEN], &terms)?;
         let inverse = self.combining(Transform::inverse(axes));
-        let inverse =
-            self.joining_segments(cx, out, |cx, segments| inverse.bind(cx, given, segments))?;
+        let inverse = self.with_segments(cx, Way::Join, out, |cx, segments| {
+            inverse.bind(cx, spectra, segments)
+        })?;
         Ok(setup
             .then(forward)
             .then(mix)
-            .then(release(vec![taken]))
             .then(inverse)
-            .then(release(vec![given])))
+            .then(release(vec![spectra])))
     }
 }

@@ -26,6 +26,11 @@ impl Flow {
             && (scan.is_cartesian() || has_slices)
             && !recon.keeps_maps
             && recon.terms == Default::default()
+            && scan
+                .meta()
+                .acquisition
+                .as_ref()
+                .is_none_or(|acquisition| acquisition.bands.is_none())
             && recon.coils != Some(0)
     }
 

@@ -99,8 +99,8 @@ impl Recon {
         if cx.desc(kspace)?.part(part::TRAJECTORY).is_some() {
             kspace = run_stages(cx, &self.trajectory_stages(), kspace)?;
         }
-        if let Some(shift) = self.terms.band_shift {
-            kspace = Stage::SpreadBands(shift).run(cx, kspace)?;
+        if self.terms.has_shifted_bands(cx.desc(kspace)?) {
+            kspace = Stage::SpreadBands(self.terms.band_shift).run(cx, kspace)?;
         }
         let (kspace, survey) = match survey {
             Surveying::Done(survey) => (kspace, survey.logged()),

@@ -190,8 +190,8 @@ impl Recon {
         // Cropped maps tell a solve where the object is not. With nothing to unfold they could only cut it.
         let is_cartesian = survey.coverage().is_some();
         let has_terms = self.terms.apply_to(&plan.kspace);
-        let unfolds =
-            plan.sense.is_some() && (!survey.is_fully_sampled() || self.terms.has_bands());
+        let unfolds = plan.sense.is_some()
+            && (!survey.is_fully_sampled() || self.terms.has_bands(&plan.kspace));
         let espirit = Espirit {
             keeps_air: is_cartesian && !unfolds,
             ..self.espirit.clone()

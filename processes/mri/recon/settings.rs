@@ -292,7 +292,7 @@ impl Recon {
             _ if has_terms && (self.motion_rounds.is_some() || self.sense.encoding.is_some()) => {
                 "a basis, a field map or bands cannot be combined with --motion, or with an encoding of your own"
             }
-            _ if self.terms.has_bands() && self.coils.is_some() => {
+            _ if self.terms.has_bands(scan) && self.coils.is_some() => {
                 "a multi-band scan cannot be combined with --compress"
             }
             _ if self.keeps_coefficients && !self.terms.has_basis(scan) => {

@@ -27,7 +27,8 @@ pub enum Stage {
     /// Bins consecutive spokes into frames of this many.
     BinSpokes(usize),
     /// Gives a Cartesian multi-band scan a slice for each slice of its calibration, with this [shift](Terms::band_shift).
-    SpreadBands(f64),
+    /// With none, the shifts of a raw file's bands are measured.
+    SpreadBands(Option<f64>),
     /// See [`Prepare`].
     Prepare,
     /// Mixes the coils into this many; see [`CompressCoils`].

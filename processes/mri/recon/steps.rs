@@ -96,9 +96,9 @@ fn with_terms(registry: Registry) -> Registry {
         "spread-bands",
         "Gives Cartesian multi-band k-space a slice for each slice of its calibration",
     )
-    .required::<f64>(
+    .optional::<f64>(
         "band-shift",
-        "The share of the field of view by which each band is moved against the last",
+        "The share of the field of view by which each band is moved against the last; measured for a raw file",
     );
     let nlinv = Signature::new(
         "nlinv",
@@ -113,7 +113,7 @@ fn with_terms(registry: Registry) -> Registry {
         "Solves for the image of surveyed k-space with coil maps, and with a `basis`, a `field-map` or bands",
     );
     registry
-        .with(spread.creates(|settings| Ok(Stage::SpreadBands(settings.get("band-shift")?))))
+        .with(spread.creates(|settings| Ok(Stage::SpreadBands(settings.optional("band-shift")?))))
         .with(nlinv.creates(|_| Ok(Stage::Nlinv)))
         .with(declare(maps, is_of_terms).creates(move |settings| {
             Ok(Stage::CorrectedMaps(

@@ -5,16 +5,51 @@
 
 use std::f64::consts::TAU;
 
+use clarmor::Bands;
 use clarmor::prelude::*;
 
 use super::arrays::{merged, renamed, tabulated};
+use super::caipi;
 use crate::processes::mri::groups::{only, replace_part, select, step};
 
 /// The part with the share of the field of view by which each band is moved.
 const SHIFTS: &str = "band-shifts";
 
-/// The k-space, which is used up, with a slice for each band of each group. Band b is moved by b times `shift`.
-pub(crate) fn spread(cx: &mut Context, mut kspace: DataHandle, shift: f64) -> Result<DataHandle> {
+/// The k-space, which is used up, with a slice for each band of each group. Band b is moved by b times `shift`, or else as
+/// the data shows.
+pub(crate) fn spread(
+    cx: &mut Context,
+    kspace: DataHandle,
+    shift: Option<f64>,
+) -> Result<DataHandle> {
+    let stated = stated(cx.desc(kspace)?);
+    let (kspace, count) = match stated {
+        Some(bands) => (kspace, bands.count),
+        None => with_copies(cx, kspace)?,
+    };
+    let shifts = match (shift, stated) {
+        (Some(shift), _) => Vec::from_iter((0..count).map(|band| band as f64 * shift)),
+        (None, Some(bands)) => caipi::measured_shifts(cx, kspace, bands)?,
+        (None, None) => {
+            return Err(Error::parameter(
+                "the scan does not state how its bands are shifted; pass --band-shift",
+            ));
+        }
+    };
+    let shifts = Data::from_slice(
+        Shape::line(Axis::Band, count),
+        &Vec::from_iter(shifts.iter().map(|&shift| shift as f32)),
+    )?;
+    replace_part(cx, kspace, SHIFTS, Some(shifts))
+}
+
+/// The bands of k-space from a raw file, which comes with a slice for each.
+pub(crate) fn stated(kspace: &Desc) -> Option<Bands> {
+    kspace.meta().acquisition.as_ref()?.bands
+}
+
+/// An array of k-space, which is used up, with a copy for each band; and their number.
+fn with_copies(cx: &mut Context, mut kspace: DataHandle) -> Result<(DataHandle, usize)> {
     // A bare array with more maps than the scan has slices is read as several sets of them.
     if let Ok(maps) = cx.part(kspace, part::MAPS)
         && cx.shape(maps)?.size(Axis::Slice) == 1
@@ -61,17 +96,8 @@ pub(crate) fn spread(cx: &mut Context, mut kspace: DataHandle, shift: f64) -> Re
         };
         spread = replace_part(cx, spread, name, Some(part))?;
     }
-    let shifts = Vec::from_iter((0..slices / groups).map(|band| (band as f64 * shift) as f32));
     cx.delete(kspace)?;
-    replace_part(
-        cx,
-        spread,
-        SHIFTS,
-        Some(Data::from_slice(
-            Shape::line(Axis::Band, shifts.len()),
-            &shifts,
-        )?),
-    )
+    Ok((spread, slices / groups))
 }
 
 /// The number of bands of k-space that has been spread; 1 for any other.

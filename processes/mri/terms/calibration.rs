@@ -160,15 +160,8 @@ impl Effort {
     }
 }
 
-fn on_grid(shape: &Shape, sizes: [usize; 3]) -> Shape {
-    let space = Axis::SPACE.into_iter().zip(sizes);
-    space
-        .fold(shape.clone(), |shape, (axis, size)| shape.with(axis, size))
-        .squeezed()
-}
-
 fn ones(sizes: [usize; 3]) -> Result<Data> {
-    tabulated(on_grid(&Shape::default(), sizes), |_| Complex32::ONE)
+    tabulated(Shape::default().with_space(sizes), |_| Complex32::ONE)
 }
 
 /// The root sum of squares of all `images` of each slice, band and coefficient, to this `exponent`. Its peak is 1.
@@ -220,7 +213,7 @@ fn thinned(images: &Data, grid: [usize; 3]) -> Result<Data> {
         images.values::<Complex32>()?,
         Block::whole(grid),
     );
-    tabulated(on_grid(images.shape(), grid), |index| {
+    tabulated(images.shape().with_space(grid).squeezed(), |index| {
         let point = coarse.point(index % coarse.count());
         let [x, y, z] = from_fn(|axis| {
             let offset = (point[axis] as f64 - (grid[axis] / 2) as f64) * sizes[axis] as f64

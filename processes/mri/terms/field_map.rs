@@ -14,11 +14,7 @@ const LEAST_USUAL: f32 = 5.0;
 /// The `field` for images of `kspace` that have these `sizes`: resampled if both are oriented, and else as it is.
 pub(super) fn on_grid(field: Data, kspace: &Desc, sizes: [usize; 3]) -> Result<Data> {
     let slices = kspace.shape().filter(|axis| axis == Axis::Slice);
-    let shape = Axis::SPACE
-        .into_iter()
-        .zip(sizes)
-        .fold(slices, |shape, (axis, size)| shape.with(axis, size))
-        .squeezed();
+    let shape = slices.with_space(sizes).squeezed();
     let own = field.shape().squeezed();
     let [from, to] = [field.meta(), kspace.meta()]
         .map(|meta| meta.geometry.clone().filter(Geometry::is_oriented));

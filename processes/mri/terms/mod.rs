@@ -6,6 +6,7 @@
 mod arrays;
 mod bands;
 mod basis;
+mod caipi;
 mod calibration;
 mod field_map;
 mod pooling;
@@ -54,13 +55,18 @@ impl Terms {
         self.basis_model.is_some() || kspace.part(BASIS).is_some()
     }
 
-    pub(super) fn has_bands(&self) -> bool {
-        self.band_shift.is_some() || self.has_partitions
+    /// Whether the scan is Cartesian multi-band.
+    pub(super) fn has_shifted_bands(&self, kspace: &Desc) -> bool {
+        self.band_shift.is_some() || bands::stated(kspace).is_some()
+    }
+
+    pub(super) fn has_bands(&self, kspace: &Desc) -> bool {
+        self.has_shifted_bands(kspace) || self.has_partitions
     }
 
     /// Whether the scan has any further term.
     pub(super) fn apply_to(&self, kspace: &Desc) -> bool {
-        self.has_basis(kspace) || self.has_bands() || kspace.part(FIELD_MAP).is_some()
+        self.has_basis(kspace) || self.has_bands(kspace) || kspace.part(FIELD_MAP).is_some()
     }
 
     /// Why these terms do not suit each other or the scan, if they do not.
@@ -81,10 +87,10 @@ impl Terms {
             _ if !self.dwell_time.is_none_or(is_time) => {
                 "--dwell must be a positive time, or for lines that run downwards a negative one"
             }
-            _ if self.has_bands() && has_field => {
+            _ if self.has_bands(kspace) && has_field => {
                 "a multi-band scan cannot be combined with --field-map"
             }
-            _ if self.has_bands() && self.has_basis(kspace) => {
+            _ if self.has_bands(kspace) && self.has_basis(kspace) => {
                 "a multi-band scan cannot be combined with a basis"
             }
             Self {
@@ -124,7 +130,10 @@ impl Terms {
         let weighs = !sense.is_plain() || weighting::has_weights(cx.desc(kspace)?);
         let (kspace, encoding) = self.factored(cx, kspace, basis.as_ref(), weighs, true)?;
         let image = sense.clone().encoding(encoding).solve(cx, kspace)?;
-        let image = cx.take(image)?;
+        let mut image = cx.take(image)?;
+        if let Some(acquisition) = &mut image.meta_mut().acquisition {
+            acquisition.bands = None;
+        }
         let image = match basis {
             Some(basis) => basis::expanded(&image, &basis)?.with_part(COEFFICIENTS, image),
             None => bands::as_slices(image)?,
@@ -150,7 +159,7 @@ impl Terms {
                 Some(Axis::Slice),
                 bands::partition_factors(desc.shape().size(Axis::Slice))?,
             );
-        } else if self.band_shift.is_some() {
+        } else if bands::count(&desc) > 1 {
             (kspace, factors) = bands::gathered(cx, kspace)?;
         }
         if desc.part(FIELD_MAP).is_some() {

@@ -7,7 +7,6 @@ use super::images::Images;
 use super::interface::{Prox, common_shape, threshold_args};
 use crate::processes::Routine;
 use crate::processes::array::kernels::line_of;
-use crate::processes::solve::call::Call;
 use crate::processes::solve::program::build;
 
 /// As in the kernel.
@@ -72,33 +71,31 @@ impl Prox for SlidingDct {
         let size = [width, height, planes.count(), pitch].map(|size| size as i32);
         let [values, layout] = threshold_args(cx, thresholds, &planes)?;
 
-        let pad = Call::new(
-            &program,
-            "pad",
-            line_of(cx, if is_cpu { rows } else { rows * pitch }),
-        )
-        .reads("v", v)
-        .writes("padded", padded)
-        .value("size", size)
-        .bind(cx)?;
+        let pad = program
+            .call("pad")
+            .over(line_of(cx, if is_cpu { rows } else { rows * pitch }))
+            .reads("v", v)
+            .writes("padded", padded)
+            .value("size", size)
+            .bind(cx)?;
         let items = runs * SIDE * height.div_ceil(band) * planes.count();
-        let shrink = Call::new(&program, "shrink_columns", line_of(cx, items))
+        let shrink = program
+            .call("shrink_columns")
+            .over(line_of(cx, items))
             .reads("padded", padded)
             .writes("spectra", spectra)
             .value("size", size)
-            .value("runs", runs as i32)
+            .value("runs", runs)
             .with("thresholds", values)
             .with("thresholds_layout", layout)
             .bind(cx)?;
-        let gather = Call::new(
-            &program,
-            "gather",
-            line_of(cx, rows * width.div_ceil(lanes)),
-        )
-        .reads("spectra", spectra)
-        .writes("z", z)
-        .value("size", size)
-        .bind(cx)?;
+        let gather = program
+            .call("gather")
+            .over(line_of(cx, rows * width.div_ceil(lanes)))
+            .reads("spectra", spectra)
+            .writes("z", z)
+            .value("size", size)
+            .bind(cx)?;
         Ok(Routine::from(pad).then(shrink).then(gather))
     }
 

@@ -35,16 +35,33 @@ impl Opened {
 }
 
 /// The recording in `path` with what other files say of it: its Pulseq sequence and its calibration scan.
+/// Slices that were excited together each get the readouts of their group.
 pub(crate) fn completed(
     recording: Recording,
     path: &Path,
     options: &LoadOptions,
 ) -> Result<Recording> {
     let sequence = pulseq::sequence_of(&recording, path, options);
-    let recording = placed(recording, path, sequence.as_deref(), options)?;
-    let Some(name) = &options.calibration else {
-        return Ok(recording);
-    };
+    let mut recording = placed(recording, path, sequence.as_deref(), options)?;
+    let is_simultaneous = recording.take_simultaneous();
+    if let Some(name) = &options.calibration {
+        recording = calibrated(recording, name, sequence, options)?;
+    }
+    match is_simultaneous {
+        true => recording
+            .spread_bands()
+            .map_err(|error| in_file(error, path)),
+        false => Ok(recording),
+    }
+}
+
+/// The recording, which played this `sequence`, with the lines of the calibration scan in the file `name`.
+fn calibrated(
+    recording: Recording,
+    name: &Path,
+    sequence: Option<PathBuf>,
+    options: &LoadOptions,
+) -> Result<Recording> {
     let input = Input::find(name)?;
     let Some(reference) = input.recording()? else {
         let message = format!(
@@ -70,7 +87,8 @@ fn placed(
     options: &LoadOptions,
 ) -> Result<Recording> {
     if let Some(sequence) = sequence {
-        return pulseq::apply(recording, sequence).map_err(|error| in_file(error, path));
+        return pulseq::apply(recording, sequence, options.sequence.is_some())
+            .map_err(|error| in_file(error, path));
     }
     let encodings = recording
         .header

@@ -12,7 +12,7 @@ use super::{
     merging, noise, partitions, repeats, selected, shots, timing, whole,
 };
 use crate::io::{Expect, FourierSign, LoadOptions, SliceCounter};
-use crate::{Bytes, Data, Error, Geometry, Meta, Result, Selection, Study};
+use crate::{Bands, Bytes, Data, Error, Geometry, Meta, Result, Selection, Study};
 
 /// Collects readouts as they come. Sizes and order follow from the readouts themselves, not from the limits that a
 /// header declares, so the array is laid out only in [`lay_out`](Self::lay_out).
@@ -330,6 +330,10 @@ impl Rules {
         acquisition.line_time =
             timing::line_time(scan).filter(|_| sampling == Sampling::EchoPlanar);
         acquisition.is_conjugated = self.conjugates();
+        acquisition.bands = (self.header.spread_bands > 0).then_some(Bands {
+            count: self.header.spread_bands,
+            shift_factor: self.header.band_shift_factor,
+        });
 
         let mut study = self.header.study.clone();
         // The samples of EPI and of a trajectory lie no even steps of k apart.

@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use super::{Head, Role};
 use crate::io::FourierSign;
-use crate::{Error, Result, Study};
+use crate::{Result, Study};
 
 /// The unit of a Siemens scanner's time stamps, in seconds.
 pub(crate) const SIEMENS_TICK: f64 = 2.5e-3;
@@ -30,6 +30,10 @@ pub struct Header {
     pub follows_sequence: bool,
     /// Whether the protocol has diffusion gradients.
     pub is_diffusion_weighted: bool,
+    /// With simultaneous slices, the [shift factor](crate::Bands::shift_factor) of the protocol.
+    pub band_shift_factor: Option<usize>,
+    /// The number of slices that were excited together, once each has been given the readouts of its group; else 0.
+    pub spread_bands: usize,
 }
 
 impl Header {
@@ -57,9 +61,15 @@ impl Header {
     /// Refuses to copy a scan whose slices were excited together. The new header could not say so, and its slices would
     /// pass for single ones.
     pub(crate) fn require_single_slices(&self) -> Result<()> {
-        self.encodings
-            .iter()
-            .try_for_each(EncodingSpace::require_single_slices)
+        match self.spread_bands > 0
+            || self
+                .encodings
+                .iter()
+                .any(|encoding| encoding.simultaneous_slices)
+        {
+            true => Err(super::bands::unseparated()),
+            false => Ok(()),
+        }
     }
 
     /// Takes the centre of k-space from an image line, and says whether `head` is one.
@@ -131,15 +141,6 @@ impl EncodingSpace {
             .into_iter()
             .zip(other.encoded.field_of_view);
         pairs.all(|(own, other)| (own - other).abs() <= 0.01 * own)
-    }
-
-    pub(crate) fn require_single_slices(&self) -> Result<()> {
-        if self.simultaneous_slices {
-            return Err(Error::unsupported(
-                "the scan is simultaneous multi-slice, which clarmor cannot separate",
-            ));
-        }
-        Ok(())
     }
 }
 

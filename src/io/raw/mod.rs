@@ -6,6 +6,7 @@
 
 mod assembler;
 mod assembly;
+mod bands;
 mod cartesian;
 mod centre;
 mod filter;
@@ -38,6 +39,7 @@ mod whole;
 
 pub(crate) use assembler::{Assembled, Assembler, Scope};
 pub use assembly::Assembly;
+pub(crate) use bands::unseparated;
 pub use filter::{LineFilter, filter_lines};
 pub use format::RawFormat;
 pub(crate) use header::SIEMENS_TICK;

@@ -192,6 +192,8 @@ pub(super) fn encoding_of<'a, P>(
             "the scan has several encodings, and clarmor has no rule to combine them",
         ));
     }
-    encoding.require_single_slices()?;
+    if encoding.simultaneous_slices {
+        return Err(super::bands::unseparated());
+    }
     Ok(Some(encoding))
 }

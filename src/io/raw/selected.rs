@@ -3,7 +3,7 @@
 use super::scan::Scan;
 use super::stack::{Stack, pick_stack};
 use super::{EncodingSpace, FRAME_AXES, Header, Readout, Role};
-use crate::{Axis, Result, Selection};
+use crate::{Axis, Error, Result, Selection};
 
 /// Keeps the readouts of the selected images, and returns what is left to select once those are assembled.
 pub(super) fn keep<P>(
@@ -16,6 +16,11 @@ pub(super) fn keep<P>(
         return Ok(Selection::all());
     }
     selection.require_whole_kspace()?;
+    if header.spread_bands > 0 && !selection.filter(|axis| axis == Axis::Slice).is_all() {
+        return Err(Error::unsupported(
+            "slices that were excited together are separated together; leave slice out of --select",
+        ));
+    }
     let scan = Scan::new(encoding, readouts, false)?;
     let shape = scan.frames.shape();
     let is_counted = |axis: Axis| FRAME_AXES.contains(&axis) && shape.size(axis) > 1;

@@ -11,7 +11,7 @@ use crate::{Error, Geometry, Result};
 /// How far two unit vectors may differ and be the same direction: about 0.1°.
 const SAME_DIRECTION: f64 = 2e-3;
 /// How far in millimetres a slice may lie from where the geometry puts it. Scanners round positions.
-const SAME_POSITION: f64 = 0.1;
+pub(super) const SAME_POSITION: f64 = 0.1;
 
 #[derive(Clone)]
 pub(super) struct Stack {

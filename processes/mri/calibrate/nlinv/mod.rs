@@ -2,6 +2,7 @@
 //!
 //! Maps are smooth, so the image that is estimated along with them has a low resolution.
 
+mod ghosts;
 mod model;
 
 use clarmor::prelude::*;
@@ -17,8 +18,10 @@ use crate::processes::solve::{GaussNewton, Operator};
 pub use model::ImageAndCoils;
 use model::Masked;
 
-/// The size of the grid in two dimensions and in three. It holds a few times the bandwidth of the maps.
-const GRID: [usize; 2] = [48, 24];
+/// The central lines that are fitted, in two dimensions and in three. They hold a few times the bandwidth of the maps.
+const LINES: [usize; 2] = [48, 24];
+/// The grid is wider by so many lines, since the maps spread the image's k-space across the edge of those that are fitted.
+const MARGIN: usize = 8;
 const STEPS: usize = 12;
 const ITERATIONS: usize = 10;
 /// The norm to which the samples are scaled, against an image of ones and a first weight of 1.
@@ -27,18 +30,11 @@ const DATA_NORM: f64 = 100.0;
 /// One set of maps of unit norm for images of these `sizes`, from `kspace` or else from its calibration scan.
 pub(super) fn coil_maps(cx: &mut Context, kspace: DataHandle, sizes: [usize; 3]) -> Result<Data> {
     let desc = cx.desc(kspace)?.clone();
-    let on_grid = |stack: Shape, sizes: [usize; 3]| {
-        let space = Axis::SPACE
-            .into_iter()
-            .zip(sizes)
-            .filter(|&(_, size)| size > 1);
-        space.fold(stack, |shape, (axis, size)| shape.with(axis, size))
-    };
     let stack = desc
         .shape()
         .filter(|axis| matches!(axis, Axis::Coil | Axis::Slice));
-    let mut maps = Data::zeros(on_grid(stack.clone(), sizes), ElementType::Complex64)?;
-    let width = GRID[usize::from(!sizes.contains(&1))];
+    let mut maps = Data::zeros(stack.with_space(sizes), ElementType::Complex64)?;
+    let width = LINES[usize::from(!sizes.contains(&1))];
     let lines = match desc.part(part::TRAJECTORY) {
         Some(_) => None,
         None => Some(Lines::of(
@@ -47,12 +43,8 @@ pub(super) fn coil_maps(cx: &mut Context, kspace: DataHandle, sizes: [usize; 3])
             width,
         )?),
     };
-    let grid = lines
-        .as_ref()
-        .map_or(sizes.map(|size| size.min(width)), |lines| {
-            lines.values.shape().space()
-        });
-    let coil_images = on_grid(stack.without(Axis::Slice), grid);
+    let grid = sizes.map(|size| size.min(width + MARGIN));
+    let coil_images = stack.without(Axis::Slice).with_space(grid);
 
     let length = maps.shape().without(Axis::Slice).count();
     for (slice, maps) in maps
@@ -63,8 +55,13 @@ pub(super) fn coil_maps(cx: &mut Context, kspace: DataHandle, sizes: [usize; 3])
         let (coefficients, _scope) = cx.scoped(|cx| {
             let (sampling, samples) = match &lines {
                 Some(lines) => lines.sampling(cx, slice, &coil_images)?,
-                None => Centre::of(&Shots::of(cx, kspace)?, slice, 0, grid)?
-                    .sampling(cx, &coil_images)?,
+                None => Centre::of(
+                    &Shots::of(cx, kspace)?,
+                    slice,
+                    0,
+                    sizes.map(|size| size.min(width)),
+                )?
+                .sampling(cx, &coil_images)?,
             };
             solve(cx, sampling, samples)
         })?;
@@ -107,15 +104,7 @@ fn solve(
         .bind(cx, &model, samples, unknowns)?
         .launch(cx)?;
 
-    let (found, weights) = (cx.take(unknowns)?, model::weights(&coil_images)?);
-    let pairs = found
-        .values::<Complex32>()?
-        .iter()
-        .zip(weights.values::<f32>()?);
-    Ok(pairs
-        .skip(grid.count())
-        .map(|(value, weight)| value * weight)
-        .collect())
+    ghosts::without_ghosts(cx, &model, samples, unknowns)
 }
 
 /// Fills the `maps` of one slice from their k-space on a smaller `grid`.
@@ -178,13 +167,24 @@ impl Lines {
         let pictures = Vec::from_iter(
             (0..kspace.frames()).map(|frame| kspace.picture(slice.min(kspace.slices() - 1), frame)),
         );
-        let grid = Block::whole(coil_images.space());
+        let (grid, own) = (
+            Block::whole(coil_images.space()),
+            self.values.shape().space(),
+        );
         let (mut mask, mut samples) = (
             vec![0f32; grid.count()],
             vec![Complex32::ZERO; coil_images.count()],
         );
         for (index, point) in grid.points().enumerate() {
-            if let Some(picture) = pictures.iter().find(|picture| picture.is_sampled(point)) {
+            // Points before the first line wrap round, and so lie beyond the last.
+            let point: [usize; 3] = std::array::from_fn(|axis| {
+                (point[axis] + own[axis] / 2).wrapping_sub(grid.size[axis] / 2)
+            });
+            let is_inside = (0..3).all(|axis| point[axis] < own[axis]);
+            if let Some(picture) = pictures
+                .iter()
+                .find(|picture| is_inside && picture.is_sampled(point))
+            {
                 mask[index] = 1.0;
                 samples[index..]
                     .iter_mut()

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use clarmor::Call;
 use clarmor::prelude::*;
 
 use crate::processes::Routine;
 use crate::processes::array::kernels::line_of;
 use crate::processes::fourier::{Factor, Transform};
 use crate::processes::mri::kspace::Block;
-use crate::processes::solve::{Call, Model, Operator};
+use crate::processes::solve::{Model, Operator};
 
 /// A sensitivity's coefficient at k cycles per field of view is weighted by (1 + (k/WIDTH)²)^−ORDER, which makes it smooth.
 const WIDTH: f32 = 10.0;
@@ -19,7 +20,7 @@ const ORDER: i32 = 16;
 /// Its unknowns lie along `coil`: the k-space of the image, and then each sensitivity's k-space over its Sobolev weight.
 #[derive(Clone)]
 pub struct ImageAndCoils {
-    sampling: Arc<dyn Operator>,
+    pub(super) sampling: Arc<dyn Operator>,
     /// For each unknown.
     weights: DataHandle,
 }
@@ -106,7 +107,7 @@ impl Jacobian {
         &self,
         cx: &mut Context,
         kernel: &str,
-        more: impl for<'a> FnOnce(Call<'a>) -> Call<'a>,
+        more: impl FnOnce(Call) -> Call,
     ) -> Result<Routine> {
         let program = cx.build(&Source::new(
             "nlinv.cl",
@@ -115,9 +116,12 @@ impl Jacobian {
         let (point, setup) = self.in_space(cx, self.at)?;
         let images = self.model.sampling.domain();
         let voxels = images.without(Axis::Coil).count();
-        let call = Call::new(&program, kernel, line_of(cx, voxels)).reads("at", point);
+        let call = program
+            .call(kernel)
+            .over(line_of(cx, voxels))
+            .reads("at", point);
         let call = call
-            .value("voxels", voxels as i32)
+            .value("voxels", voxels)
             .value("coils", images.size(Axis::Coil) as i32);
         Ok(setup.into_setup().then(more(call).bind(cx)?))
     }

@@ -32,7 +32,7 @@ pub(super) fn bind(
     let voxels = batch
         .kernel(&program, "voxel_gains")
         .reads("maps", maps)
-        .value("pictures", pictures as i32)
+        .value("pictures", pictures)
         .value("sets", shape.size(Axis::MapSet) as i32)
         .value("coils", shape.size(Axis::Coil) as i32)
         .writes("partials", partials)

@@ -86,6 +86,7 @@ pub(super) fn parse(text: &str) -> Result<Header, String> {
         follows_sequence: parameter(FOLLOWS_SEQUENCE) == Some(1.0),
         is_diffusion_weighted: parameter(IS_DIFFUSION_WEIGHTED) == Some(1.0)
             || root.find("sequenceParameters/diffusion").is_some(),
+        ..Header::default()
     })
 }
 

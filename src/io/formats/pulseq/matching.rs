@@ -25,6 +25,7 @@ pub(super) fn pair(
     sequence: &Sequence,
     header: &Header,
     readouts: Vec<Readout>,
+    has_named: bool,
 ) -> Result<(Vec<Window>, Vec<Measured>)> {
     let heads = Vec::from_iter(readouts.iter().map(|readout| &readout.head));
     // Only some interpreters pass the label of noise on to the raw file.
@@ -65,8 +66,16 @@ pub(super) fn pair(
             pieces,
         });
     }
-    if header.is_siemens() && !sequence.may_wait {
-        warn_of_other_timing(sequence, &windows, &measured);
+    if header.is_siemens()
+        && !sequence.may_wait
+        && let Some(doubt) = other_timing(sequence, &windows, &measured)
+    {
+        if !has_named {
+            return Err(Error::data(format!(
+                "{doubt}; if it is, name it with --seq"
+            )));
+        }
+        log::warn!("{doubt}");
     }
     // What a scan that was cut short never measured still tells its grid, but is not worth more than that.
     windows.truncate(measured.len().saturating_mul(MOST_UNMEASURED));
@@ -112,7 +121,7 @@ fn pieces(windows: &[Window], heads: &[&Head], is_cut: bool) -> Option<Vec<usize
 }
 
 /// Another sequence may have as many samples. The scanner's clock can tell.
-fn warn_of_other_timing(sequence: &Sequence, windows: &[Window], measured: &[Measured]) {
+fn other_timing(sequence: &Sequence, windows: &[Window], measured: &[Measured]) -> Option<String> {
     let last = &measured[measured.len().min(windows.len()) - 1];
     let played = windows[last.window].time(0) - windows[0].time(0);
     let ticks = last
@@ -120,10 +129,8 @@ fn warn_of_other_timing(sequence: &Sequence, windows: &[Window], measured: &[Mea
         .time_stamp
         .saturating_sub(measured[0].head.time_stamp);
     let taken = f64::from(ticks) * SIEMENS_TICK;
-    if ticks > 0 && (taken - played).abs() > MOST_TIME_ERROR * played + 2.0 * SIEMENS_TICK {
-        log::warn!(
-            "the scan took {taken:.2} s, but the sequence {} takes {played:.2} s, so it may not be the scan's own",
-            sequence.path.display()
-        );
-    }
+    let differs =
+        ticks > 0 && (taken - played).abs() > MOST_TIME_ERROR * played + 2.0 * SIEMENS_TICK;
+    let path = sequence.path.display();
+    differs.then(|| format!("the scan took {taken:.2} s, but the sequence {path} takes {played:.2} s, so it may not be the scan's own"))
 }

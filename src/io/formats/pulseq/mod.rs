@@ -76,8 +76,9 @@ struct Place {
     passes_centre: bool,
 }
 
-/// The recording with the header and the heads that the sequence in `path` implies.
-pub(super) fn apply(recording: Recording, path: &Path) -> Result<Recording> {
+/// The recording with the header and the heads that the sequence in `path` implies. If the user `has_named` it, it is
+/// taken even where the scanner's clock speaks against it.
+pub(super) fn apply(recording: Recording, path: &Path, has_named: bool) -> Result<Recording> {
     let Recording {
         mut header,
         readouts,
@@ -91,7 +92,7 @@ pub(super) fn apply(recording: Recording, path: &Path) -> Result<Recording> {
     let (noise, readouts): (Vec<_>, Vec<_>) = readouts
         .into_iter()
         .partition(|readout| readout.head.role == Role::Noise);
-    let (windows, measured) = matching::pair(&sequence, &header, readouts)?;
+    let (windows, measured) = matching::pair(&sequence, &header, readouts, has_named)?;
 
     let is_kspace =
         |window: &&Window| window.excitation.is_some() && !window.labels.has(Label::Noise);

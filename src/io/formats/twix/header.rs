@@ -63,6 +63,9 @@ pub(super) fn parse(protocol: &Protocol, blocks: &[Block], path: &Path) -> Resul
         encodings: vec![encoding],
         study,
         isocentre: isocentre(protocol),
+        band_shift_factor: Some(protocol.whole("sSliceAcceleration.lFOVShiftFactor")).filter(
+            |&factor| factor > 0 && protocol.whole("sSliceAcceleration.lMultiBandFactor") > 1,
+        ),
         is_diffusion_weighted: (0..16).any(|index| {
             protocol
                 .positive(&format!("sDiffusion.alBValue[{index}]"))

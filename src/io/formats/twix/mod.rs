@@ -51,7 +51,7 @@ fn recording(source: &Source, name: Option<&str>) -> Result<Recording> {
     let (measurement, earlier) = directory.pick(source.path(), name)?;
     let Contents {
         protocol,
-        blocks,
+        mut blocks,
         is_cut,
     } = contents(source, measurement)?;
     let mut header = Header {
@@ -68,6 +68,13 @@ fn recording(source: &Source, name: Option<&str>) -> Result<Recording> {
             "{} has no end mark, so its scan may be incomplete",
             source.path().display()
         );
+    }
+    // With parallel imaging the single-band scan has gaps, and the reference lines measure each slice alone too.
+    if blocks
+        .iter()
+        .any(|block| block.role() == Role::Calibration && !block.is_of_simultaneous_slices())
+    {
+        blocks.retain(|block| !block.is_of_simultaneous_slices());
     }
     let mut readouts = Readouts::new(source, &protocol).of(&blocks);
     if let Some(phases) = gating::phases(&protocol, &readouts) {

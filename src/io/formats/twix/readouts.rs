@@ -29,8 +29,9 @@ const REVERSED: u64 = 1 << 24;
 const NOISE: u64 = 1 << 25;
 const FIRST_IN_SLICE: u64 = 1 << 28;
 const LAST_IN_SLICE: u64 = 1 << 29;
-/// The reference scans of simultaneous multi-slice.
-const SLICE_ACCELERATION: u64 = 1 << 38 | 1 << 39;
+/// Each slice of a simultaneous multi-slice scan alone, and the phase-correction lines that go with that.
+const SINGLE_BAND: u64 = 1 << 38;
+const SINGLE_BAND_PHASE_CORRECTION: u64 = 1 << 39;
 const DUMMY: u64 = 1 << 51;
 /// Two kinds of feedback, two of phase stabilisation, the monitoring of RF power, and FID navigators, which have bit 60
 /// (`fidnav` in twixtools' `map_twix.py`).
@@ -38,10 +39,10 @@ const NOT_KSPACE: u64 = 1 << 1 | 1 << 2 | 1 << 14 | 1 << 15 | 1 << 53 | 1 << 56 
 const ROLES: RoleFlags = RoleFlags {
     noise: NOISE,
     dummy: DUMMY,
-    phase_correction: PHASE_CORRECTION,
+    phase_correction: PHASE_CORRECTION | SINGLE_BAND_PHASE_CORRECTION,
     not_kspace: NOT_KSPACE,
     calibration_and_image: CALIBRATION_AND_IMAGE,
-    calibration: CALIBRATION,
+    calibration: CALIBRATION | SINGLE_BAND,
 };
 
 const LENGTH_BITS: u32 = (1 << 25) - 1;
@@ -184,7 +185,7 @@ impl Block {
     }
 
     pub(super) fn is_of_simultaneous_slices(&self) -> bool {
-        self.has(SLICE_ACCELERATION)
+        self.has(SINGLE_BAND | SINGLE_BAND_PHASE_CORRECTION)
     }
 
     pub(super) fn coils(&self) -> usize {

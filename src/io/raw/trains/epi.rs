@@ -154,7 +154,7 @@ impl Correction {
         let halves: Vec<_> = slices.par_iter().map(halves).collect::<Result<_>>()?;
         let counters = slices.iter().map(|lines| lines[0].head.slice());
         Ok(counters
-            .zip(unaided::ghosts(&halves, &self.profiles))
+            .zip(unaided::ghosts(&halves, &self.profiles)?)
             .collect())
     }
 

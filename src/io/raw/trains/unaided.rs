@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use rustfft::FftPlanner;
 
 use super::phase::{Phase, Profiles};
+use crate::{Error, Result};
 
 /// The values of φ at which each column's sum is tabled.
 const ANGLES: usize = 64;
@@ -137,12 +138,12 @@ impl Halves {
 }
 
 /// φ of each slice. All slices together find it roughly, as some may hold little signal.
-pub(super) fn ghosts(slices: &[Halves], profiles: &Profiles) -> Vec<Phase> {
-    let common = unshifted(roughly(slices, profiles), slices, profiles);
-    slices
+pub(super) fn ghosts(slices: &[Halves], profiles: &Profiles) -> Result<Vec<Phase>> {
+    let common = unshifted(roughly(slices, profiles), slices, profiles)?;
+    Ok(slices
         .par_iter()
         .map(|slice| slice.refined(common, profiles))
-        .collect()
+        .collect())
 }
 
 fn roughly(slices: &[Halves], profiles: &Profiles) -> Phase {
@@ -189,8 +190,8 @@ fn roughly(slices: &[Halves], profiles: &Profiles) -> Phase {
 }
 
 /// With lines that alternate, φ + π gives the same image half a field of view away. The object is taken to lie nearer to
-/// the middle than to the edge, and if that does not tell, φ to be small.
-fn unshifted(phase: Phase, slices: &[Halves], profiles: &Profiles) -> Phase {
+/// the middle than to the edge. If that does not tell, the scan is refused.
+fn unshifted(phase: Phase, slices: &[Halves], profiles: &Profiles) -> Result<Phase> {
     let offset = (phase.offset + FRAC_PI_2).rem_euclid(PI) - FRAC_PI_2;
     let small = Phase { offset, ..phase };
     let large = Phase {
@@ -204,7 +205,7 @@ fn unshifted(phase: Phase, slices: &[Halves], profiles: &Profiles) -> Phase {
             .sum::<f32>()
     });
     if (of_small - of_large).abs() > SAME_SUM * of_small {
-        return if of_small < of_large { small } else { large };
+        return Ok(if of_small < of_large { small } else { large });
     }
     let moments: Complex32 = slices
         .iter()
@@ -213,13 +214,12 @@ fn unshifted(phase: Phase, slices: &[Halves], profiles: &Profiles) -> Phase {
     if slices.iter().any(|slice| slice.is_folded)
         || moments.re.abs() < LEAST_CENTREDNESS * moments.im
     {
-        log::warn!(
-            "the EPI has no phase-correction lines, and its image may be shifted by half its field of view; a scan with \
-             no phase encoding, given as --calibration, settles that"
-        );
-        return small;
+        return Err(Error::data(
+            "the EPI has no phase-correction lines, and its image cannot be told from one that is shifted by half its field \
+             of view; give a scan with no phase encoding as --calibration",
+        ));
     }
-    if moments.re >= 0.0 { small } else { large }
+    Ok(if moments.re >= 0.0 { small } else { large })
 }
 
 fn common_divisor(one: usize, other: usize) -> usize {
