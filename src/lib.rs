@@ -50,7 +50,7 @@ pub use context::{
 pub use data::{Access, Patient, Scanner, Sequence, Series, Study};
 pub use data::{
     Acquisition, Axis, AxisRole, Bands, Data, Desc, Element, ElementType, Geometry, Meta, Piece,
-    Selection, Shape, Stack, part,
+    Quantity, Selection, Shape, Stack, part,
 };
 pub use device::{
     DeviceInfo, DeviceTraits, DeviceType, Edge, Event, Limits, MemoryUse, PlatformInfo,

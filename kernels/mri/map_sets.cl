@@ -1,15 +1,13 @@
 // One image from those of several map sets: their root sum of squares, with the phase of the strongest.
 #include "clarmor.h"
 
-kernel void join_sets(global const float2* sets, Layout first_set, long set_stride, int set_count,
-                      global float2* image, ulong count) {
+kernel void join_sets(global const float2* sets, Along along, global float2* image, ulong count) {
     const size_t i = get_global_id(0);
     if (i >= count) return;
-    sets += layout_index(first_set, i);
     float2 strongest = 0;
     float largest = 0, total = 0;
-    for (int set = 0; set < set_count; set++) {
-        const float2 voxel = sets[set * set_stride];
+    for (int set = 0; set < along.length; set++) {
+        const float2 voxel = sets[along_index(along, i, set)];
         const float magnitude = hypot(voxel.x, voxel.y);
         total = hypot(total, magnitude);
         if (magnitude > largest) largest = magnitude, strongest = voxel;

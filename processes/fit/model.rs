@@ -67,7 +67,10 @@ impl SignalModel {
                 milliseconds(sequence.inversion_time.as_slice())
             }
             Self::InversionRecovery => milliseconds(&sequence.inversion_times),
-            Self::VariableFlipAngle => Vec::from_iter(sequence.flip_angle),
+            Self::VariableFlipAngle if sequence.flip_angles.is_empty() => {
+                Vec::from_iter(sequence.flip_angle)
+            }
+            Self::VariableFlipAngle => sequence.flip_angles.clone(),
             Self::Diffusion => sequence.b_values.clone(),
             _ => milliseconds(&sequence.echo_times),
         }
@@ -93,6 +96,19 @@ impl SignalModel {
             )));
         }
         Ok(values)
+    }
+
+    /// What its map measures.
+    pub(super) fn quantity(&self) -> Option<clarmor::Quantity> {
+        use clarmor::Quantity::{Adc, Field, T1, T2, T2Star};
+        match self {
+            Self::T2 => Some(T2),
+            Self::T2Star => Some(T2Star),
+            Self::InversionRecovery | Self::VariableFlipAngle => Some(T1),
+            Self::Diffusion => Some(Adc),
+            Self::Field => Some(Field),
+            Self::Own { .. } => None,
+        }
     }
 
     pub(super) fn has_offset(&self) -> bool {

@@ -35,6 +35,7 @@ pub(super) struct Search {
     values: Vec<f64>,
     /// For a field whose values cannot be told from those a period away, in Hz.
     pub period: Option<f64>,
+    quantity: Option<clarmor::Quantity>,
 }
 
 impl Search {
@@ -67,6 +68,7 @@ impl Search {
             axis,
             values,
             period: None,
+            quantity: model.quantity(),
         };
         if search.is_wave {
             search.span_one_period();
@@ -104,8 +106,9 @@ impl Process for Search {
         let [series] = expect_inputs(inputs)?;
         let map = Desc::new(series.shape().without(self.axis), ElementType::F32)
             .with_meta(series.meta().clone());
-        Ok(map
-            .clone()
+        let mut main = map.clone();
+        main.meta_mut().quantity = self.quantity;
+        Ok(main
             .with_part(AMPLITUDE, map.clone())
             .with_part(RESIDUAL, map)
             .into())

@@ -28,7 +28,7 @@ mod volumes;
 pub use gaussian::{Gaussian, GradientMagnitude};
 pub use median::Median;
 pub use non_local_means::NonLocalMeans;
-pub(super) use registry::register;
+pub(super) use registry::{per_axis, register};
 pub use resample::{Interpolation, Resample};
 pub use threshold::Threshold;
 pub use total_variation::TvDenoise;

@@ -175,7 +175,7 @@ fn affine(numbers: &[f64]) -> Result<[[f64; 4]; 3]> {
 }
 
 /// One value for all axes, or one for each. Two leave z with `idle`, if there is such a value.
-fn per_axis<T: ParameterValue + Copy>(
+pub(crate) fn per_axis<T: ParameterValue + Copy>(
     settings: &Settings,
     name: &str,
     idle: Option<T>,

@@ -10,7 +10,7 @@
 //! | `calibrate` | Coil maps, and their check against the data |
 //! | `encoding`, `prior` | The two halves of the model: how an image becomes k-space, and what it looks like |
 //! | `methods` | Root sum of squares, coil combination, GRAPPA, partial Fourier, SENSE |
-//! | `finish` | Averages, the image's grid, map sets |
+//! | `finish` | Averages, the image's grid, map sets, windows, ringing, shading |
 //! | `recon` | The settings, the option table, the plan and its stages |
 
 mod calibrate;
@@ -25,6 +25,7 @@ mod pattern;
 mod phantom;
 mod piece;
 mod piecewise;
+mod placed;
 mod prepare;
 mod prior;
 mod recon;
@@ -41,18 +42,23 @@ pub use encoding::{CartesianEncoding, Encoding, NonCartesianEncoding};
 pub use finish::image_grid::ToImageGrid;
 pub use finish::map_sets::JoinMapSets;
 pub use finish::merge_averages::MergeAverages;
+pub use finish::ringing::RemoveRinging;
+pub use finish::shading::CorrectShading;
+pub use finish::window::{Window, WindowShape};
 pub use methods::combine::CombineCoils;
 pub use methods::grappa::Grappa;
 pub use methods::partial_fourier::PartialFourier;
 pub use methods::sense::Sense;
 pub use phantom::Phantom;
+pub use phantom::mask::Mask;
 pub use prepare::compress::{COMPRESSION, CompressCoils};
 pub use prepare::units::{TrajectorySettings, TrajectoryUnit};
 pub use prepare::{Prepare, UnwhitenedMaps, WHITENER};
 pub use prior::{Prior, Regulariser};
 pub(super) use recon::register;
 pub use recon::{
-    Method, OpenScan, Purpose, Recon, ReconOption, ReconOptions, ReconPlan, ScanFiles, Stage,
+    G_FACTOR, Method, OpenScan, Purpose, RESIDUAL, Recon, ReconOption, ReconOptions, ReconPlan,
+    SNR, ScanFiles, Stage,
 };
 pub use survey::{Coverage, Sampling, Survey, Surveyed};
 

@@ -35,11 +35,16 @@ pub(super) fn index(data: &Desc, axis: Axis, index: usize) -> usize {
 
 /// Whether the work on `kspace` is [brief](clarmor::Context::expecting_brief): it is all of a small Cartesian scan.
 pub(crate) fn is_brief(kspace: &Desc) -> bool {
-    /// In all coils.
-    const MOST_POINTS: usize = 1 << 22;
     kspace.part(clarmor::part::TRAJECTORY).is_none()
         && kspace.meta().piece.is_none()
-        && prepared_points(kspace) <= MOST_POINTS
+        && is_small(kspace)
+}
+
+/// Whether it is no more than a few slices.
+pub(crate) fn is_small(kspace: &Desc) -> bool {
+    /// In all coils.
+    const MOST_POINTS: usize = 1 << 22;
+    prepared_points(kspace) <= MOST_POINTS
 }
 
 /// The size of k-space once its oversampling is removed.

@@ -143,3 +143,11 @@ pub(crate) fn acceleration(path: &Shape, coordinates: &[f32]) -> f64 {
     cells.dedup();
     range / cells.len() as f64
 }
+
+/// The sizes of the grid on which the image of any k-space is solved. An image has its own.
+pub(crate) fn grid(data: &Desc) -> Result<[usize; 3]> {
+    match data.part(part::TRAJECTORY) {
+        Some(_) => matrix(data),
+        None => Ok(data.shape().space()),
+    }
+}

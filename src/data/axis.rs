@@ -46,6 +46,8 @@ pub enum Axis {
     Time,
     /// Repetitions of the whole scan.
     Repetition,
+    /// The weights of a regulariser, in a sweep.
+    Weight,
     /// An axis with no meaning of its own, written `dim7` and so on.
     Other(u8),
     /// The planes of one volume, where each is solved as an image of its own.
@@ -74,7 +76,7 @@ pub enum AxisRole {
     Counter,
 }
 
-const NAMES: [(Axis, &str); 19] = [
+const NAMES: [(Axis, &str); 20] = [
     (Axis::X, "x"),
     (Axis::Y, "y"),
     (Axis::Z, "z"),
@@ -92,6 +94,7 @@ const NAMES: [(Axis, &str); 19] = [
     (Axis::CardiacPhase, "phase"),
     (Axis::Time, "time"),
     (Axis::Repetition, "repetition"),
+    (Axis::Weight, "weight"),
     (Axis::Plane, "plane"),
     (Axis::Slice, "slice"),
 ];
@@ -112,6 +115,7 @@ impl Axis {
             Self::Segment
             | Self::Band
             | Self::Average
+            | Self::Weight
             | Self::Other(_)
             | Self::Plane
             | Self::Slice => AxisRole::Counter,

@@ -74,9 +74,10 @@ impl Desc {
         Self { shape, ..self }
     }
 
-    /// The same with another element type.
+    /// The same with another element type. The values count as new ones, which measure no known [quantity](Meta::quantity).
     #[must_use]
-    pub fn with_element(self, element: ElementType) -> Self {
+    pub fn with_element(mut self, element: ElementType) -> Self {
+        self.meta_mut().quantity = None;
         Self { element, ..self }
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Access, Geometry, Selection, Study};
+use crate::{Access, Geometry, Quantity, Selection, Study};
 
 /// Metadata that travels with an array through every process.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,6 +25,8 @@ pub struct Meta {
     pub piece: Option<Piece>,
     /// Which it is, if it was [picked](crate::io::LoadOptions::stack) from a scan of several stacks. Files do not keep it.
     pub stack: Option<Stack>,
+    /// What the values measure, if they are a map. A process that [sets their type](crate::Desc::with_element) drops it.
+    pub quantity: Option<Quantity>,
 }
 
 /// One of a scan's slabs or groups of parallel slices, such as one orientation of a localiser.
@@ -62,6 +64,8 @@ pub struct Acquisition {
     pub line_time: Option<f64>,
     /// The time between two samples of the noise scan, in seconds. Noise variance goes with its inverse.
     pub noise_dwell_time: Option<f64>,
+    /// How many readouts were averaged into each line of k-space, if more than one. Files do not keep it.
+    pub averages: Option<f64>,
     /// Whether the file's samples were conjugated, as those of Siemens scanners are. The image's phase is then the
     /// negative of what the file's own samples give.
     pub is_conjugated: bool,

@@ -159,6 +159,7 @@ impl Selection {
         let sequence = &mut study.sequence;
         self.thin(&mut sequence.echo_times, Axis::Echo, shape)?;
         self.thin(&mut sequence.inversion_times, Axis::Time, shape)?;
+        self.thin(&mut sequence.flip_angles, Axis::Time, shape)?;
         self.thin(&mut sequence.b_values, Axis::Time, shape)?;
         self.thin(&mut sequence.diffusion_directions, Axis::Time, shape)?;
         Ok(study)

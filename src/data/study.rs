@@ -132,12 +132,20 @@ pub struct Sequence {
     pub diffusion_directions: Vec<[f64; 3]>,
     /// In degrees.
     pub flip_angle: Option<f64>,
+    /// The flip angle for each index along [`Axis::Time`](crate::Axis::Time), if it varies.
+    pub flip_angles: Vec<f64>,
     /// The thickness of a 2-D slice in millimetres, which may differ from the distance between slices.
     pub slice_thickness: Option<f64>,
     /// The bandwidth of the readout, in hertz per pixel.
     pub pixel_bandwidth: Option<f64>,
-    /// A unit vector in the patient (LPS) along which the phase was encoded within a slice. Its sign means nothing.
+    /// A unit vector in the patient (LPS) along which the phase was encoded within a slice.
     pub phase_direction: Option<[f64; 3]>,
+    /// Whether that points the way in which EPI displaces tissue of a higher frequency. If not, its sign means nothing.
+    pub has_phase_polarity: bool,
+    /// For EPI, the millimetres by which off-resonance of 1 Hz displaces tissue. Unlike an echo spacing, it holds on any grid.
+    pub displacement: Option<f64>,
+    /// For each slice of EPI, a point in it (LPS, millimetres) and then the seconds from the first slice of its volume.
+    pub slice_times: Vec<[f64; 4]>,
     /// The factor that makes the values of a Philips series comparable with those of its other series, unless it
     /// [has been applied](crate::io::LoadOptions::philips_scale).
     pub philips_scale: Option<f64>,
@@ -201,9 +209,9 @@ macro_rules! equal_by {
 equal_by!(Patient: name, id, birth_date, sex; weight, height);
 equal_by!(Scanner: vendor, model, institution, station, serial_number; field_strength, frequency);
 equal_by!(
-    Sequence: name, is_inversion_doubtful;
+    Sequence: name, is_inversion_doubtful, has_phase_polarity;
     repetition_time, echo_times, inversion_time, inversion_times, b_values, diffusion_directions, flip_angle,
-    slice_thickness, pixel_bandwidth, phase_direction, philips_scale
+    slice_thickness, pixel_bandwidth, phase_direction, philips_scale, flip_angles, displacement, slice_times
 );
 
 /// A number, or any nesting of them.
@@ -217,7 +225,7 @@ impl Numbers for f64 {
     }
 }
 
-impl Numbers for [f64; 3] {
+impl<const N: usize> Numbers for [f64; N] {
     fn bits(&self) -> Vec<u64> {
         self.map(f64::to_bits).into()
     }

@@ -4,6 +4,8 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::formats::input::{Input, Opened};
+use super::formats::table::Format;
+use super::raw::Recording;
 use super::{Expect, LoadOptions};
 use crate::{Data, Result, part};
 
@@ -54,6 +56,30 @@ impl LoadOptions {
         };
         meta.access = super::access_of(path);
         Ok(opened)
+    }
+
+    /// The k-space of the surface coils and of the body coil, if the raw file `path` has a scan that measures its shading.
+    pub fn load_shading_scans(&self, path: impl AsRef<Path>) -> Result<Option<[Data; 2]>> {
+        if self.held.iter().any(|held| held.name == path.as_ref()) {
+            return Ok(None);
+        }
+        let input = Input::find(path.as_ref())?;
+        let Format::Raw(raw) = input.format else {
+            return Ok(None);
+        };
+        let Some([surface, body]) = raw
+            .open_shading_scan(&input.path, input.variable.as_deref())?
+            .and_then(Recording::split_by_coils)
+        else {
+            return Ok(None);
+        };
+        let options = Self::new()
+            .expect(Expect::KSpace)
+            .fourier_sign(self.fourier_sign);
+        Ok(Some([
+            surface.assemble(&input.path, &options)?,
+            body.assemble(&input.path, &options)?,
+        ]))
     }
 
     fn selected(&self, data: Data) -> Result<Data> {

@@ -88,11 +88,7 @@ impl Estimator {
 /// The k-space, which is used up, with the maps that NLINV estimates.
 pub(super) fn by_nlinv(cx: &mut Context, kspace: DataHandle) -> Result<DataHandle> {
     let desc = cx.desc(kspace)?.clone();
-    let sizes = if desc.part(part::TRAJECTORY).is_some() {
-        shots::matrix(&desc)?
-    } else {
-        desc.shape().space()
-    };
+    let sizes = shots::grid(&desc)?;
     let mut maps = cx.section("Nlinv", |cx| nlinv::coil_maps(cx, kspace, sizes))?;
     maps.meta_mut().geometry.clone_from(&desc.meta().geometry);
     replace_part(cx, kspace, part::MAPS, Some(maps))
@@ -118,10 +114,7 @@ pub(super) fn estimate_maps(
 
 /// The description of what [`estimate_maps`] gives, if the data asks for no further set.
 pub(super) fn describe_with_maps(espirit: &Espirit, kspace: &Desc) -> Result<Desc> {
-    let sizes = match kspace.part(part::TRAJECTORY) {
-        Some(_) => shots::matrix(kspace)?,
-        None => kspace.shape().space(),
-    };
+    let sizes = shots::grid(kspace)?;
     let coils = kspace.shape().size(Axis::Coil);
     // ESPIRiT refuses more sets than coils, and its reason is the better one.
     let sets = espirit.sets.unwrap_or(1).min(coils);

@@ -10,6 +10,7 @@ use clarmor::prelude::*;
 use super::Encoding;
 use super::trajectory::workspace;
 use crate::processes::Routine;
+use crate::processes::array::Permute;
 use crate::processes::fourier::{Factor, NufftOperator, Sampling, Transform};
 use crate::processes::solve::{Operator, Seen, contract, mix};
 
@@ -139,8 +140,7 @@ impl Shapes {
     }
 
     fn is_filtered(&self) -> bool {
-        self.sampling.is_none()
-            || self.terms() <= MOST_FILTERED && std::env::var_os("XDIRECT").is_none()
+        self.sampling.is_none() || self.terms() <= MOST_FILTERED
     }
 }
 
@@ -282,9 +282,24 @@ impl Terms {
             return Ok((pairs, multiply.into_setup(), axes));
         };
         let (responses, grid) = nufft.responses(cx, pairs)?;
+        // Whole grids lie a power of two apart, so that their T² rows would evict each other from a cache.
+        let rows = cx.shape(responses)?.squeezed();
+        let is_inner =
+            |axis: &Axis| [GIVEN, TAKEN].contains(axis) || Some(*axis) == rows.axes().next_back();
+        let order = rows
+            .axes()
+            .filter(|axis| !is_inner(axis))
+            .chain(rows.axes().filter(is_inner));
+        let mut permute = Step::new(cx, Permute::layout(Vec::from_iter(order)), &[responses])?;
+        let filter = permute.output(0);
+        let permute = Routine::from_fn(move |cx| permute.launch(cx));
         Ok((
-            responses,
-            multiply.then(grid).then(release(vec![pairs])).into_setup(),
+            filter,
+            multiply
+                .then(grid)
+                .then(permute)
+                .then(release(vec![pairs, responses]))
+                .into_setup(),
             Axis::SPACE.to_vec(),
         ))
     }

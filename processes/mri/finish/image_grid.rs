@@ -6,6 +6,10 @@ use clarmor::{Footprint, Recipe};
 use crate::processes::array::{Crop, ScalarMultiply};
 use crate::processes::fourier::Fft;
 use crate::processes::mri::TABLE_BYTES;
+use crate::processes::mri::prepare::units::dimensions;
+
+/// Along one axis, for zero-filling.
+const MOST_VOXELS: usize = 16_384;
 
 /// Interpolates complex images by zero-filling and crops their oversampling, as their
 /// [`Acquisition`](clarmor::Acquisition) asks. Values and world positions are kept.
@@ -17,7 +21,7 @@ pub struct ToImageGrid {}
 
 impl ToImageGrid {
     /// The sizes along x, y and z: as they are, once zero-filled, and once cropped.
-    fn sizes(image: &Desc) -> [[usize; 3]; 3] {
+    pub(crate) fn sizes(image: &Desc) -> [[usize; 3]; 3] {
         let (sizes, acquisition) = (image.shape().space(), image.meta().acquisition.as_ref());
         let filled = acquisition
             .and_then(|known| known.zero_fill)
@@ -31,6 +35,52 @@ impl ToImageGrid {
             filled,
             std::array::from_fn(|axis| kept[axis].min(filled[axis])),
         ]
+    }
+
+    /// The description of an image, or of its k-space, that asks for the same field of view in so many voxels: one size for
+    /// each axis from x on, or one for the longest side, with voxels that stay as square as they are. `encoded` is its grid now.
+    pub(crate) fn asking_for(data: &Desc, encoded: [usize; 3], wanted: &[usize]) -> Result<Desc> {
+        let [_, mut filled, mut kept] = Self::sizes(
+            &data
+                .clone()
+                .with_shape(Shape::default().with_space(encoded)),
+        );
+        let axes = Vec::from_iter((0..3).filter(|&axis| encoded[axis] > 1));
+        let longest = axes
+            .iter()
+            .take(2)
+            .map(|&axis| kept[axis])
+            .max()
+            .unwrap_or(1);
+        let wanted = match *wanted {
+            [size] => Vec::from_iter(
+                axes.iter()
+                    .take(2)
+                    .map(|&axis| (kept[axis] * size + longest / 2) / longest),
+            ),
+            _ => wanted.to_vec(),
+        };
+        if wanted.len() > axes.len()
+            || axes
+                .iter()
+                .zip(&wanted)
+                .any(|(&axis, size)| !(kept[axis]..=MOST_VOXELS).contains(size))
+        {
+            let own = Vec::from_iter(axes.iter().map(|&axis| kept[axis]));
+            return Err(Error::parameter(format!(
+                "an image of {} voxels cannot be zero-filled to {}: give each axis at least its size, and at most {MOST_VOXELS}",
+                dimensions(&own),
+                dimensions(&wanted)
+            )));
+        }
+        for (axis, size) in axes.into_iter().zip(wanted) {
+            (filled[axis], kept[axis]) =
+                ((filled[axis] * size + kept[axis] / 2) / kept[axis], size);
+        }
+        let mut data = data.clone();
+        let acquisition = data.meta_mut().acquisition.get_or_insert_default();
+        (acquisition.zero_fill, acquisition.image_size) = (Some(filled), Some(kept));
+        Ok(data)
     }
 
     /// The axes along which `image` is zero-filled or cropped.

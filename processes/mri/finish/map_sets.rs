@@ -19,26 +19,14 @@ impl Process for JoinMapSets {
     }
 
     fn init(&self, cx: &mut Context, ports: &Ports) -> Result<BoundKernel> {
-        let (sets, image) = (cx.view(ports.input(0))?, ports.output(0));
-        let shape = cx.shape(image)?;
         let program = cx.build(&Source::new(
             "map_sets.cl",
             include_str!("../../../kernels/mri/map_sets.cl"),
         ))?;
-        let args = [
-            Arg::read(sets.handle()),
-            Arg::layout(sets.at(Axis::MapSet, 0)?.layout_over(&shape)?),
-            Arg::value(sets.stride(Axis::MapSet) as i64),
-            Arg::value(sets.shape().size(Axis::MapSet) as i32),
-            Arg::write(image),
-            Arg::value(shape.count() as u64),
-        ];
-        cx.bind(
-            &program,
-            "join_sets",
-            Range::new([shape.count()]).padded(),
-            args,
-        )
+        let join = program.call("join_sets").each(&cx.shape(ports.output(0))?);
+        join.reads_along("sets", ports.input(0), Axis::MapSet)
+            .writes("image", ports.output(0))
+            .bind(cx)
     }
 
     fn launch(&self, cx: &mut Context, kernel: &mut BoundKernel) -> Result<()> {

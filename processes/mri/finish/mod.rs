@@ -5,6 +5,10 @@ pub(super) mod finite;
 pub(super) mod image_grid;
 pub(super) mod map_sets;
 pub(super) mod merge_averages;
+pub(super) mod ringing;
+pub(super) mod shading;
+mod spectral;
+pub(super) mod window;
 
 use clarmor::Chunked;
 use clarmor::prelude::*;

@@ -89,28 +89,20 @@ impl Recipe for CombineImages {
 /// The combination, after an inverse transform along `axes`.
 fn bind(cx: &mut Context, ports: &Ports, axes: &[Axis]) -> Result<Routine> {
     let (kspace, image) = (ports.input(0), ports.output(0));
-    let maps = cx.view(cx.part(kspace, part::MAPS)?)?;
+    let maps = cx.part(kspace, part::MAPS)?;
     let combine = Transform::inverse(axes.iter().copied())
-        .after(Factor::conj(maps.handle()))
+        .after(Factor::conj(maps))
         .bind(cx, kspace, image)?;
 
     let program = cx.build(&Source::new(
         "combine.cl",
         include_str!("../../../kernels/mri/combine.cl"),
     ))?;
-    let shape = cx.shape(image)?;
-    let args = [
-        Arg::read_write(image),
-        Arg::read(maps.handle()),
-        Arg::layout(maps.at(Axis::Coil, 0)?.layout_over(&shape)?),
-        Arg::value(maps.stride(Axis::Coil) as i64),
-        Arg::value(maps.shape().size(Axis::Coil) as i32),
-        Arg::value(shape.count() as u64),
-    ];
-    Ok(combine.then(cx.bind(
-        &program,
-        "divide_by_map_power",
-        Range::new([shape.count()]).padded(),
-        args,
-    )?))
+    let divide = program.call("divide_by_map_power").each(&cx.shape(image)?);
+    Ok(combine.then(
+        divide
+            .updates("image", image)
+            .reads_along("maps", maps, Axis::Coil)
+            .bind(cx)?,
+    ))
 }

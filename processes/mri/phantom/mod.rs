@@ -1,6 +1,7 @@
 //! Simulated multi-coil k-space of a known image: y = M·(F·S·x + n).
 
 mod anatomy;
+pub(super) mod mask;
 mod radial;
 mod sampling;
 mod terms;
@@ -261,7 +262,7 @@ impl Phantom {
         if self.off_resonance != 0.0 && (z > 1 || !self.off_resonance.is_finite()) {
             return refuse("with off-resonance is 2-D, and has a finite field".into());
         }
-        self.sampling.check()?;
+        self.sampling.check("a phantom")?;
         Ok(shape
             .filter(|axis| shape.size(axis) > 1 || matches!(axis, Axis::X | Axis::Y | Axis::Coil)))
     }

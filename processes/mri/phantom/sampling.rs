@@ -24,8 +24,9 @@ pub(super) struct Sampling {
 }
 
 impl Sampling {
-    pub(super) fn check(&self) -> Result<()> {
-        let refuse = |problem: String| Err(Error::parameter(format!("a phantom {problem}")));
+    /// The error speaks of it as the `subject`.
+    pub(super) fn check(&self, subject: &str) -> Result<()> {
+        let refuse = |problem: String| Err(Error::parameter(format!("{subject} {problem}")));
         for (index, axis) in [Axis::Y, Axis::Z].into_iter().enumerate() {
             let (lines, step, fraction) =
                 (self.size[index], self.steps[index], self.fraction[index]);
@@ -84,11 +85,19 @@ impl Sampling {
         ((1.0 - self.fraction[axis]) * self.size[axis] as f32).round() as usize
     }
 
-    fn line(&self, index: usize) -> [usize; 2] {
+    pub(super) fn line(&self, index: usize) -> [usize; 2] {
         [index % self.size[0], index / self.size[0]]
     }
 
-    fn is_central(&self, line: [usize; 2]) -> bool {
+    /// From the centre of k-space, in units of the way to its edge.
+    pub(super) fn distance(&self, line: [usize; 2]) -> f64 {
+        let [u, v] = [0, 1].map(|axis| {
+            2.0 * line[axis].abs_diff(self.size[axis] / 2) as f64 / self.size[axis] as f64
+        });
+        u.hypot(v)
+    }
+
+    pub(super) fn is_central(&self, line: [usize; 2]) -> bool {
         (0..2)
             .filter(|&axis| self.is_undersampled(axis))
             .all(|axis| {
@@ -153,10 +162,7 @@ impl Sampling {
             }
             hits.push(index);
             let line = self.line(index);
-            let [u, v] = [0, 1].map(|axis| {
-                2.0 * line[axis].abs_diff(self.size[axis] / 2) as f64 / self.size[axis] as f64
-            });
-            let radius = radius * (1.0 + DISC_GROWTH * u.hypot(v));
+            let radius = radius * (1.0 + DISC_GROWTH * self.distance(line));
             let near = |axis: usize| {
                 line[axis].saturating_sub(radius as usize)
                     ..self.size[axis].min(line[axis] + radius as usize + 1)

@@ -9,6 +9,7 @@ mod oversampling;
 pub(super) mod partitions;
 pub(super) mod reading;
 mod treatment;
+pub(super) mod undersampling;
 pub(super) mod units;
 mod virtual_coils;
 pub(super) mod weighting;

@@ -66,7 +66,11 @@ fn areas(cx: &mut Context, kspace: DataHandle, matrix: [usize; 3]) -> Result<Dat
 
 /// Areas level off where samples are more than a cycle apart, which would blur a gridded image. So a scan
 /// with gaps takes them from half the field of view, except in the centre, whose density changes too quickly.
-fn areas_across_gaps(cx: &mut Context, kspace: DataHandle, matrix: [usize; 3]) -> Result<Data> {
+pub(crate) fn areas_across_gaps(
+    cx: &mut Context,
+    kspace: DataHandle,
+    matrix: [usize; 3],
+) -> Result<Data> {
     const CENTRE: f32 = 6.0;
     let mut areas = areas(cx, kspace, matrix)?;
     if Shots::of(cx, kspace)?.acceleration() < WITHOUT_GAPS {

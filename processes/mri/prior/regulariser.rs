@@ -26,6 +26,8 @@ pub struct Regulariser {
     /// `l2` has none, since solvers add it to the normal operator.
     prior: Option<Arc<dyn Prior>>,
     weight: Option<f32>,
+    /// Those of a sweep.
+    weights: Vec<f32>,
 }
 
 impl Regulariser {
@@ -34,6 +36,7 @@ impl Regulariser {
         Self {
             prior: Some(Arc::new(prior)),
             weight: None,
+            weights: Vec::new(),
         }
     }
 
@@ -42,6 +45,7 @@ impl Regulariser {
         Self {
             prior: None,
             weight: None,
+            weights: Vec::new(),
         }
     }
 
@@ -81,8 +85,23 @@ impl Regulariser {
     pub fn with_weight(self, weight: f32) -> Self {
         Self {
             weight: Some(weight),
+            weights: Vec::new(),
             ..self
         }
+    }
+
+    /// Sets several weights, each of which [`Recon`](crate::processes::mri::Recon) makes an image with: `NAME=A,B,C`.
+    pub fn with_weights(self, weights: impl Into<Vec<f32>>) -> Self {
+        Self {
+            weight: None,
+            weights: weights.into(),
+            ..self
+        }
+    }
+
+    /// Those weights, if it has several.
+    pub fn weights(&self) -> &[f32] {
+        &self.weights
     }
 
     /// The weight, if one was set.
@@ -126,15 +145,23 @@ impl Regulariser {
         let Some(weight) = weight else {
             return Ok(found.clone());
         };
-        let Ok(number) = weight.parse() else {
+        let Ok(numbers) = weight
+            .split(',')
+            .map(|number| number.trim().parse())
+            .collect::<Result<Vec<f32>, _>>()
+        else {
             let name = found.name();
             return Err(Error::parameter(format!(
                 "the weight of {name} must be a number, but is `{weight}`"
             )));
         };
-        let weighted = found.clone().with_weight(number);
-        weighted.check()?;
-        Ok(weighted)
+        numbers
+            .iter()
+            .try_for_each(|&number| found.clone().with_weight(number).check())?;
+        Ok(match numbers[..] {
+            [number] => found.clone().with_weight(number),
+            _ => found.clone().with_weights(numbers),
+        })
     }
 
     pub(crate) fn is_l2(&self) -> bool {
@@ -158,6 +185,11 @@ impl Regulariser {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
+        if !self.weights.is_empty() {
+            return Err(Error::parameter(format!(
+                "{self} has several weights, which only the whole reconstruction sweeps"
+            )));
+        }
         match self
             .weight
             .filter(|weight| !(weight.is_finite() && *weight >= 0.0))
@@ -173,14 +205,19 @@ impl Regulariser {
 
 impl PartialEq for Regulariser {
     fn eq(&self, other: &Self) -> bool {
-        self.name() == other.name() && self.weight == other.weight
+        self.name() == other.name() && self.weight == other.weight && self.weights == other.weights
     }
 }
 
 impl fmt::Display for Regulariser {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())?;
-        self.weight.map_or(Ok(()), |weight| write!(f, "={weight}"))
+        let weights = Vec::from_iter(self.weight.iter().chain(&self.weights).map(f32::to_string));
+        if weights.is_empty() {
+            Ok(())
+        } else {
+            write!(f, "={}", weights.join(","))
+        }
     }
 }
 

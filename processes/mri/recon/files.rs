@@ -7,6 +7,7 @@ use clarmor::prelude::*;
 use clarmor::{ErrorKind, Selection};
 
 use crate::processes::mri::encoding::WEIGHTS;
+use crate::processes::mri::prepare::undersampling::undersample;
 use crate::processes::mri::{stack, terms};
 
 /// K-space and the files that go with it, read into the one group that [`Recon`](super::Recon) takes.
@@ -20,6 +21,7 @@ pub struct ScanFiles {
     noise: Option<PathBuf>,
     basis: Option<PathBuf>,
     field_map: Option<PathBuf>,
+    undersampling: Option<PathBuf>,
     options: LoadOptions,
 }
 
@@ -34,6 +36,7 @@ impl ScanFiles {
             noise: None,
             basis: None,
             field_map: None,
+            undersampling: None,
             options: LoadOptions::new(),
         }
     }
@@ -86,6 +89,28 @@ impl ScanFiles {
         }
     }
 
+    /// A [mask](crate::processes::mri::Mask) of the samples to keep, as if no others had been measured.
+    pub fn undersample(self, path: impl Into<PathBuf>) -> Self {
+        Self {
+            undersampling: Some(path.into()),
+            ..self
+        }
+    }
+
+    /// The body-coil reference of a raw file. One that cannot be read is done without.
+    pub(super) fn shading_scans(&self) -> Option<[Data; 2]> {
+        let warn = |error: &Error| {
+            log::warn!(
+                "the shading is estimated from the image, as the body-coil reference is of no use: {error}"
+            )
+        };
+        self.options
+            .load_shading_scans(&self.kspace)
+            .inspect_err(warn)
+            .ok()
+            .flatten()
+    }
+
     /// How to read the k-space: its axes, its layout and its Fourier sign.
     pub fn options(self, options: LoadOptions) -> Self {
         Self { options, ..self }
@@ -100,6 +125,7 @@ impl ScanFiles {
             &self.noise,
             &self.basis,
             &self.field_map,
+            &self.undersampling,
         ]
         .into_iter()
         .flatten();
@@ -138,6 +164,7 @@ impl ScanFiles {
             &self.weights,
             &self.basis,
             &self.field_map,
+            &self.undersampling,
         ]
         .iter()
         .any(|path| path.is_some());
@@ -199,7 +226,12 @@ impl ScanFiles {
         if let Some(path) = &self.field_map {
             scan = scan.with_part(terms::FIELD_MAP, self.options.for_images().load(path)?);
         }
-        scan.converted::<Complex32>()
+        let scan = scan.converted::<Complex32>()?;
+        match &self.undersampling {
+            Some(path) => undersample(scan, self.options.for_images().load(path)?)
+                .map_err(|error| error.within(path.display())),
+            None => Ok(scan),
+        }
     }
 }
 

@@ -25,6 +25,7 @@ impl Flow {
             && scan.is_sum_of_pieces()
             && (scan.is_cartesian() || has_slices)
             && !recon.keeps_maps
+            && !recon.revisits_kspace()
             && recon.terms == Default::default()
             && scan
                 .meta()
@@ -69,7 +70,15 @@ impl Flow {
                 cx.report(&Progress::new("pieces", index + 1, count))?;
             }
         }
-        image.ok_or_else(|| Error::data("k-space is all zeros, so there is nothing to reconstruct"))
+        let image = image.ok_or_else(|| {
+            Error::data("k-space is all zeros, so there is nothing to reconstruct")
+        })?;
+        let (image, _intermediates) = cx.scoped(|cx| {
+            let image = cx.add(image);
+            let image = super::run_stages(cx, &recon.finishing(), image)?;
+            cx.take(image)
+        })?;
+        Ok(image)
     }
 
     /// The first piece of a slice is calibrated, and the others with its repetitions take that calibration.

@@ -6,29 +6,35 @@ mod flow;
 mod forecast;
 mod live;
 mod method;
+mod noise;
 mod open;
 mod options;
 mod plan;
 mod reader;
+mod residual;
 mod settings;
 mod stage;
 mod steps;
+mod sweep;
 
 use clarmor::prelude::*;
 
 use super::finish::finite::require_finite_image;
-use super::groups::{replace_part, select, step};
+use super::groups::{replace_part, select, step, with_parts_of};
 use super::survey::{L2_WEIGHT, NOISE_LEVEL, SIGNAL_LEVEL};
 use super::terms::COEFFICIENTS;
 use super::{Survey, UnwhitenedMaps, piece};
 pub use files::ScanFiles;
 pub use method::Method;
+pub use noise::{G_FACTOR, SNR};
 pub use open::OpenScan;
 pub use options::{Purpose, ReconOption, ReconOptions};
 pub use plan::ReconPlan;
+pub use residual::RESIDUAL;
 pub use settings::Recon;
 pub use stage::Stage;
 pub(crate) use steps::register;
+use sweep::Revisit;
 
 /// The parts of calibrated k-space that all repetitions of a slice share, so that they have one scale.
 const SHARED: [&str; 4] = [part::MAPS, SIGNAL_LEVEL, NOISE_LEVEL, L2_WEIGHT];
@@ -107,7 +113,9 @@ impl Recon {
             Surveying::Whole => survey_unaborted(cx, kspace, true)?,
             Surveying::AsNeeded => {
                 // The noise sets default weights, and is what estimated maps are checked against.
-                let is_all_given = self.sense.is_plain() && cx.part(kspace, part::MAPS).is_ok();
+                let is_all_given = self.sense.is_plain()
+                    && cx.part(kspace, part::MAPS).is_ok()
+                    && !self.revisits_kspace();
                 survey_unaborted(cx, kspace, !is_all_given)?
             }
         };
@@ -126,8 +134,9 @@ impl Recon {
         plan.check_memory(cx)?;
 
         let kspace = self.attach(cx, kspace, &survey)?;
-        let image =
-            cx.expecting_brief(plan.is_brief, |cx| self.follow(cx, &plan, kspace, legacy))?;
+        let image = cx.expecting_brief(plan.is_brief, |cx| {
+            self.follow(cx, &plan, &survey, kspace, legacy)
+        })?;
         require_finite_image(cx, image)?;
         Ok((image, survey))
     }
@@ -137,10 +146,23 @@ impl Recon {
         &self,
         cx: &mut Context,
         plan: &ReconPlan,
+        survey: &Survey,
         kspace: DataHandle,
         legacy: &mut Legacy,
     ) -> Result<DataHandle> {
-        let mut kspace = run_stages(cx, &plan.preparation, kspace)?;
+        let filling = plan
+            .preparation
+            .iter()
+            .position(|stage| matches!(stage, Stage::Grappa));
+        let (mixing, filling) = plan
+            .preparation
+            .split_at(filling.unwrap_or(plan.preparation.len()));
+        let kspace = run_stages(cx, mixing, kspace)?;
+        let measured = self
+            .revisits_kspace()
+            .then(|| cx.duplicate(kspace))
+            .transpose()?;
+        let mut kspace = run_stages(cx, filling, kspace)?;
         for (name, part) in &legacy.shared {
             kspace = replace_part(cx, kspace, name, Some(part.try_clone()?))?;
         }
@@ -160,7 +182,21 @@ impl Recon {
             .keeps_maps
             .then(|| cx.run(&mut UnwhitenedMaps::default(), kspace))
             .transpose()?;
-        let image = self.image(cx, &plan.imaging, kspace)?;
+        let image = match measured {
+            Some(measured) => {
+                let measured = with_parts_of(cx, measured, kspace, |name| name == part::MAPS)?;
+                Revisit {
+                    recon: self,
+                    plan,
+                    survey,
+                    measured,
+                    filling,
+                }
+                .images(cx, kspace)?
+            }
+            None => self.image(cx, &plan.imaging, kspace)?,
+        };
+        let image = run_stages(cx, &plan.finishing, image)?;
         match maps {
             Some(maps) => cx.with_part(image, part::MAPS, maps),
             None => Ok(image),
@@ -180,11 +216,13 @@ impl Recon {
         let image = replace_part(cx, solved, COEFFICIENTS, None)?;
         let image = run_stages(cx, finish, image)?;
         let Some(kept) = kept else { return Ok(image) };
-        // Partial Fourier is completed in the echoes alone.
+        // What is not linear is done to the echoes alone.
         let finish = Vec::from_iter(
             finish
                 .iter()
-                .filter(|stage| !matches!(stage, Stage::CompleteImages(_)))
+                .filter(|stage| {
+                    !matches!(stage, Stage::CompleteImages(_) | Stage::RemoveRinging(_))
+                })
                 .cloned(),
         );
         let coefficients = run_stages(cx, &finish, kept)?;

@@ -15,6 +15,8 @@ use super::{Legacy, Recon, ScanFiles};
 pub struct OpenScan {
     source: Source,
     stack: Option<Stack>,
+    /// They may hold a reference for the shading.
+    files: Option<ScanFiles>,
 }
 
 #[expect(clippy::large_enum_variant, reason = "there is one for each file")]
@@ -28,6 +30,7 @@ impl From<Data> for OpenScan {
         Self {
             stack: kspace.meta().stack,
             source: Source::Whole(kspace),
+            files: None,
         }
     }
 }
@@ -39,20 +42,25 @@ impl OpenScan {
         recon: &Recon,
         check: impl FnOnce(Data) -> Result<Data>,
     ) -> Result<Self> {
+        let whole = |kspace| Self {
+            files: Some(files.clone()),
+            ..Self::from(kspace)
+        };
         let Some(opened) = files.open()? else {
-            return check(files.load()?).map(Self::from);
+            return check(files.load()?).map(whole);
         };
         let kspace = match opened {
             Opened::Raw(scan) if Flow::suits(recon, &scan) => {
                 return Ok(Self {
                     stack: scan.meta().stack,
-                    source: Source::Flowing(Flow::start(recon, *scan, files)?),
+                    source: Source::Flowing(Flow::start(recon, *scan, files.clone())?),
+                    files: Some(files),
                 });
             }
             Opened::Raw(scan) => scan.read_all()?,
             Opened::Array(kspace) => kspace,
         };
-        check(files.complete(kspace)?).map(Self::from)
+        check(files.complete(kspace)?).map(whole)
     }
 
     /// Which it is, if it was picked from a scan of several stacks.
@@ -61,6 +69,7 @@ impl OpenScan {
     }
 
     pub(super) fn reconstruct(self, cx: &mut Context, recon: &Recon) -> Result<Data> {
+        let recon = &self.files.iter().fold(recon.clone(), Recon::shading_from);
         match self.source {
             Source::Whole(kspace) => recon.image_of(cx, kspace, None, &mut Legacy::default()),
             Source::Flowing(flow) => flow.reconstruct(cx, recon),

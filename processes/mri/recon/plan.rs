@@ -1,14 +1,17 @@
 //! From the settings and a survey to the stages that will run. Nothing here touches a device or the log.
 
+use std::array::from_fn;
 use std::sync::Arc;
 
 use clarmor::prelude::*;
 
 use super::{Method, Recon, Stage, auto};
 use crate::processes::mri::calibrate::slabs;
+use crate::processes::mri::groups::foreseen;
 use crate::processes::mri::prepare::{units, weighting};
 use crate::processes::mri::{
-    Calibrator, Coverage, Espirit, Estimator, Regulariser, Sampling, Sense, Survey, piece, terms,
+    Calibrator, Coverage, Espirit, Estimator, Prepare, Regulariser, RemoveRinging, Sampling, Sense,
+    Survey, ToImageGrid, Window, piece, shots, terms,
 };
 use crate::processes::solve::Solver;
 
@@ -38,6 +41,8 @@ pub struct ReconPlan {
     pub(super) calibration: Vec<Stage>,
     /// From there to the image.
     pub(super) imaging: Vec<Stage>,
+    /// From there to the finished image, by work that needs all pieces of the scan at once.
+    pub(super) finishing: Vec<Stage>,
 }
 
 impl ReconPlan {
@@ -62,6 +67,7 @@ impl ReconPlan {
             .iter()
             .chain(&self.calibration)
             .chain(&self.imaging)
+            .chain(&self.finishing)
     }
 }
 
@@ -91,14 +97,24 @@ impl Recon {
             preparation: self.preparation(kspace),
             calibration: Vec::new(),
             imaging: Vec::new(),
+            finishing: if kspace.meta().piece.is_none() {
+                self.finishing()
+            } else {
+                Vec::new()
+            },
         };
         if let Some(coverage) = survey.coverage() {
             coverage.require_centre()?;
             plan.warn_of_broken_pictures(coverage);
         }
         if self.method == Method::Rss {
+            if self.keeps_g_factor && !(survey.coverage().is_some() && survey.is_fully_sampled()) {
+                return Err(Error::parameter(
+                    "the method rss unfolds nothing, so a g-factor has no meaning for it; --save-snr shows the noise",
+                ));
+            }
             plan.root_sum_of_squares(survey);
-            return Ok(plan);
+            return self.plan_filters(plan, survey);
         }
         plan.sense = self.choose_solve(kspace, survey, &mut plan.reasons);
         if let Some(sense) = &mut plan.sense {
@@ -123,6 +139,55 @@ impl Recon {
             if !self.terms.has_basis(kspace) {
                 plan.warn_of_too_few_coils(coils, bands, coverage);
             }
+        }
+        self.plan_filters(plan, survey)
+    }
+
+    /// The stages that need all pieces of a scan at once.
+    pub(super) fn finishing(&self) -> Vec<Stage> {
+        Vec::from_iter(
+            self.corrects_shading
+                .then(|| Stage::CorrectShading(self.shading_scans.clone())),
+        )
+    }
+
+    /// Adds zero-filling, a window and the removal of ringing, which go by the extent of k-space that was measured.
+    fn plan_filters(&self, mut plan: ReconPlan, survey: &Survey) -> Result<ReconPlan> {
+        if self.zero_fill.is_empty() && self.window.is_none() && !self.removes_ringing {
+            return Ok(plan);
+        }
+        let raw = shots::grid(&plan.kspace)?;
+        let extent = survey
+            .coverage()
+            .map_or(raw, |coverage| coverage.extent(raw));
+        let sparse: [f64; 3] = from_fn(|axis| raw[axis] as f64 / extent[axis] as f64);
+
+        let mut prepared = foreseen(&Prepare::default(), &plan.kspace)?;
+        let encoded = shots::grid(&prepared)?;
+        let stages = &mut plan.imaging;
+        let regridding = stages
+            .iter()
+            .position(|stage| matches!(stage, Stage::ToImageGrid));
+        if !self.zero_fill.is_empty() {
+            prepared = ToImageGrid::asking_for(&prepared, encoded, &self.zero_fill)?;
+            stages.insert(
+                regridding.unwrap_or(0),
+                Stage::SetMatrix(self.zero_fill.clone()),
+            );
+        }
+        let [_, filled, _] =
+            ToImageGrid::sizes(&prepared.with_shape(Shape::default().with_space(encoded)));
+        let finally = from_fn(|axis| sparse[axis] * filled[axis] as f64 / encoded[axis] as f64);
+        // A window comes before the crop where it can, so that it does not carry one edge of the image over to the other.
+        match (self.window.map(Window::new), regridding) {
+            (Some(window), Some(place)) => {
+                stages.insert(place, Stage::Window(window.zero_filled_by(sparse)))
+            }
+            (Some(window), None) => stages.push(Stage::Window(window.zero_filled_by(finally))),
+            (None, _) => {}
+        }
+        if self.removes_ringing {
+            stages.push(Stage::RemoveRinging(RemoveRinging::zero_filled_by(finally)));
         }
         Ok(plan)
     }
@@ -309,6 +374,7 @@ impl Recon {
             && let Some(first @ Stage::CheckedImage) = plan.imaging.first_mut()
             && is_large
             && !self.keeps_maps
+            && !self.revisits_kspace()
             && !self.shares_calibration
             && slabs::suit(&plan.kspace, sense.as_ref())
         {
@@ -327,6 +393,17 @@ impl Recon {
 }
 
 impl ReconPlan {
+    /// The stages that give an image once more, from calibrated k-space and with this solve in place of the plan's.
+    pub(super) fn imaging_again(&self, sense: Option<&Sense>) -> Vec<Stage> {
+        let again = |stage: &Stage| match (stage, sense.cloned()) {
+            (Stage::CheckedImage | Stage::Solve(_), Some(sense)) => Stage::Solve(sense),
+            (Stage::SolveTerms(terms, _), Some(sense)) => Stage::SolveTerms(terms.clone(), sense),
+            (Stage::CheckedImage, None) => Stage::CombineCoils,
+            _ => stage.clone(),
+        };
+        self.imaging.iter().map(again).collect()
+    }
+
     fn root_sum_of_squares(&mut self, survey: &Survey) {
         let gridded = if survey.coverage().is_some() {
             ""

@@ -1,5 +1,7 @@
 //! What a user can set in a reconstruction, and which settings exclude each other.
 
+use std::sync::Arc;
+
 use clarmor::Bytes;
 use clarmor::prelude::*;
 
@@ -8,7 +10,7 @@ use crate::processes::fit::SignalModel;
 use crate::processes::mri::terms::Terms;
 use crate::processes::mri::{
     Calibrator, EarlyMaps, Encoding, Espirit, Regulariser, Sense, TrajectorySettings,
-    TrajectoryUnit,
+    TrajectoryUnit, WindowShape,
 };
 use crate::processes::solve::Solver;
 
@@ -51,6 +53,17 @@ pub struct Recon {
     pub(super) corrects_delays: bool,
     pub(super) spokes_per_frame: Option<usize>,
     pub(super) piece_size: Option<Bytes>,
+    pub(super) window: Option<WindowShape>,
+    pub(super) zero_fill: Vec<usize>,
+    pub(super) removes_ringing: bool,
+    pub(super) corrects_shading: bool,
+    /// The k-space of the surface coils and of the body coil.
+    pub(super) shading_scans: Option<Arc<[Data; 2]>>,
+    pub(super) keeps_snr: bool,
+    pub(super) keeps_g_factor: bool,
+    pub(super) diagnoses: bool,
+    /// The regularisers whose weights are swept.
+    pub(super) sweeps: Vec<Regulariser>,
     /// Whether further pieces will take its maps and levels.
     pub(super) shares_calibration: bool,
 }
@@ -69,12 +82,83 @@ impl Recon {
         }
     }
 
-    /// Adds a regulariser, in place of the one that would be chosen.
-    pub fn regularise(self, regulariser: Regulariser) -> Self {
+    /// Adds a regulariser, in place of the one that would be chosen. If it has [several weights](Regulariser::with_weights),
+    /// the image has one for each along the axis `weight`.
+    pub fn regularise(mut self, mut regulariser: Regulariser) -> Self {
+        self.sweeps
+            .retain(|earlier| earlier.name() != regulariser.name());
+        if let Some(least) = regulariser.weights().iter().copied().reduce(f32::min) {
+            self.sweeps.push(regulariser.clone());
+            // The coil maps are checked with this one.
+            regulariser = regulariser.with_weight(least);
+        }
         Self {
             sense: self.sense.regularise(regulariser),
             ..self
         }
+    }
+
+    /// Multiplies the measured part of k-space by a [window](crate::processes::mri::Window).
+    pub fn window(self, shape: WindowShape) -> Self {
+        Self {
+            window: Some(shape),
+            ..self
+        }
+    }
+
+    /// Zero-fills the image to these sizes from x on. One size is that of its longer side.
+    pub fn zero_fill(self, sizes: impl Into<Vec<usize>>) -> Self {
+        Self {
+            zero_fill: sizes.into(),
+            ..self
+        }
+    }
+
+    /// See [`RemoveRinging`](crate::processes::mri::RemoveRinging).
+    pub fn remove_ringing(self, removes_ringing: bool) -> Self {
+        Self {
+            removes_ringing,
+            ..self
+        }
+    }
+
+    /// See [`CorrectShading`](crate::processes::mri::CorrectShading).
+    pub fn correct_shading(self, corrects_shading: bool) -> Self {
+        Self {
+            corrects_shading,
+            ..self
+        }
+    }
+
+    /// If it corrects shading, it does so by the body-coil reference that the raw file among `files` has.
+    pub fn shading_from(mut self, files: &super::ScanFiles) -> Self {
+        if self.corrects_shading {
+            self.shading_scans = files.shading_scans().map(Arc::new);
+        }
+        self
+    }
+
+    /// Gives the image the part [`SNR`](super::SNR).
+    pub fn keep_snr(self, keeps_snr: bool) -> Self {
+        Self { keeps_snr, ..self }
+    }
+
+    /// Gives the image the part [`G_FACTOR`](super::G_FACTOR).
+    pub fn keep_g_factor(self, keeps_g_factor: bool) -> Self {
+        Self {
+            keeps_g_factor,
+            ..self
+        }
+    }
+
+    /// Gives the image the part [`RESIDUAL`](super::RESIDUAL), and both noise maps if the scan is small, as far as they have a meaning.
+    pub fn diagnose(self, diagnoses: bool) -> Self {
+        Self { diagnoses, ..self }
+    }
+
+    /// Whether its k-space is needed again once it has given an image.
+    pub(super) fn revisits_kspace(&self) -> bool {
+        self.keeps_snr || self.keeps_g_factor || self.diagnoses || !self.sweeps.is_empty()
     }
 
     /// Picks the solver.
@@ -320,10 +404,14 @@ impl Recon {
                 "the number of map sets, the threshold, the crop and the calibration size are for estimated maps, but maps were given"
             }
             _ if sets_up_trajectory && !has_trajectory => {
-                "a trajectory's unit, field of view, matrix, delays or binning is set, but the scan has no trajectory; pass --traj"
+                "a trajectory's unit, field of view, matrix, delays or binning is set, but the scan has no trajectory; pass --traj, or --zero-fill for a finer grid"
             }
             Method::Grappa if has_trajectory => {
                 "GRAPPA needs Cartesian k-space; use the method sense"
+            }
+            _ if self.sweeps.len() > 1 => "only one regulariser can have several weights",
+            _ if self.keeps_g_factor && self.terms.has_basis(scan) => {
+                "a g-factor has no meaning with a basis, where each echo is made of all; --save-snr shows the noise"
             }
             _ if self.sense.iterations == Some(0) => "the number of iterations must be at least 1",
             _ => return self.espirit.check(),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use clarmor::Chunked;
 use clarmor::prelude::*;
 
 use crate::processes::mri::calibrate::checked::Checker;
@@ -11,8 +12,8 @@ use crate::processes::mri::methods::direct;
 use crate::processes::mri::prepare::{binning, delays, partitions, units, weighting};
 use crate::processes::mri::terms::{self, Terms};
 use crate::processes::mri::{
-    CompressCoils, EarlyMaps, Espirit, Estimator, Grappa, Prepare, Sense, TrajectorySettings,
-    calibrate, finish, piece, shots,
+    CompressCoils, CorrectShading, EarlyMaps, Espirit, Estimator, Grappa, Prepare, RemoveRinging,
+    Sense, ToImageGrid, TrajectorySettings, Window, calibrate, finish, piece, shots,
 };
 
 /// One stage of a [`ReconPlan`](super::ReconPlan). It is a process that fits itself to the device's memory, and the
@@ -74,10 +75,18 @@ pub enum Stage {
     CompleteImages(Option<Arc<Data>>),
     /// See [`MergeAverages`](crate::processes::mri::MergeAverages).
     MergeAverages,
-    /// See [`ToImageGrid`](crate::processes::mri::ToImageGrid).
+    /// See [`ToImageGrid`].
     ToImageGrid,
     /// See [`JoinMapSets`](crate::processes::mri::JoinMapSets).
     JoinMapSets,
+    /// Makes an image, or its k-space, ask for a [finer grid](super::Recon::zero_fill), which later stages then give it.
+    SetMatrix(Vec<usize>),
+    /// See [`Window`].
+    Window(Window),
+    /// See [`RemoveRinging`].
+    RemoveRinging(RemoveRinging),
+    /// See [`CorrectShading`]. With the k-space of the surface coils and of the body coil, their images are its reference.
+    CorrectShading(Option<Arc<[Data; 2]>>),
 }
 
 impl Stage {
@@ -109,6 +118,10 @@ impl Stage {
             Self::MergeAverages => "merge-averages",
             Self::ToImageGrid => "image-grid",
             Self::JoinMapSets => "join-map-sets",
+            Self::SetMatrix(_) => "set-matrix",
+            Self::Window(_) => "window",
+            Self::RemoveRinging(_) => "remove-ringing",
+            Self::CorrectShading(_) => "correct-shading",
         }
     }
 
@@ -178,6 +191,26 @@ impl Stage {
             Self::MergeAverages => finish::merge_averages(cx, input),
             Self::ToImageGrid => finish::to_image_grid(cx, input),
             Self::JoinMapSets => finish::join_map_sets(cx, input),
+            Self::SetMatrix(sizes) => {
+                let desc = cx.desc(input)?;
+                let asking = ToImageGrid::asking_for(desc, shots::grid(desc)?, sizes)?;
+                step(cx, input, |cx, data| {
+                    cx.with_meta(data, asking.meta().clone())
+                })
+            }
+            Self::Window(window) => advance(cx, Chunked::new(window.clone()), input),
+            Self::RemoveRinging(removal) => advance(cx, Chunked::new(removal.clone()), input),
+            Self::CorrectShading(None) => advance(cx, CorrectShading::default(), input),
+            Self::CorrectShading(Some(scans)) => {
+                let mut image = |scan: &Data| {
+                    let kspace = cx.add(scan.try_clone()?);
+                    let image =
+                        super::run_stages(cx, &[Self::Prepare, Self::RootSumOfSquares], kspace)?;
+                    cx.take(image)
+                };
+                let correction = CorrectShading::reference(image(&scans[0])?, image(&scans[1])?);
+                advance(cx, correction, input)
+            }
         }
     }
 }

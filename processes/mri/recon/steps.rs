@@ -5,15 +5,28 @@ use clarmor::prelude::*;
 use clarmor::registry::{Registry, Settings, Signature};
 
 use super::{Purpose, Recon, ReconOption, ReconOptions, Stage};
+use crate::processes::array::Convert;
+use crate::processes::imaging::per_axis;
 use crate::processes::mri::{
-    CombineCoils, CompressCoils, Espirit, Estimator, Grappa, JoinMapSets, MergeAverages,
-    PartialFourier, Prepare, Sense, Surveyed, ToImageGrid, UnwhitenedMaps,
+    CombineCoils, CompressCoils, CorrectShading, Espirit, Estimator, Grappa, JoinMapSets,
+    MergeAverages, PartialFourier, Prepare, Regulariser, RemoveRinging, Sense, Surveyed,
+    ToImageGrid, UnwhitenedMaps, Window, WindowShape,
 };
 
 pub(crate) fn register(registry: Registry) -> Registry {
-    on_images(with_terms(on_trajectories(on_kspace(with_options(
-        registry,
-    )))))
+    let groups = [
+        with_options,
+        on_kspace,
+        on_trajectories,
+        with_terms,
+        on_images,
+        finishing,
+    ];
+    groups
+        .into_iter()
+        .fold(registry, |registry, group: fn(Registry) -> Registry| {
+            group(registry)
+        })
 }
 
 /// The steps whose parameters come from the option table.
@@ -136,9 +149,14 @@ fn declare(signature: Signature, takes: fn(&ReconOption) -> bool) -> Signature {
 /// The reconstruction with the values of those parameters.
 fn recipe(settings: &Settings, takes: fn(&ReconOption) -> bool) -> Result<Recon> {
     let mut options = ReconOptions::all().iter().filter(|option| takes(option));
-    options.try_fold(Recon::default(), |recon, option| {
+    let recon = options.try_fold(Recon::default(), |recon, option| {
         option.apply_setting(recon, settings)
-    })
+    })?;
+    // A part of the reconstruction would solve with one of the weights, and drop the others.
+    if !takes(ReconOptions::find("method")?) {
+        recon.sweeps.iter().try_for_each(Regulariser::check)?;
+    }
+    Ok(recon)
 }
 
 fn on_kspace(registry: Registry) -> Registry {
@@ -288,4 +306,56 @@ fn on_images(registry: Registry) -> Registry {
         .with(merge.creates(|_| Ok(MergeAverages::default())))
         .with(grid.creates(|_| Ok(ToImageGrid::default())))
         .with(join.creates(|_| Ok(JoinMapSets::default())))
+}
+
+/// The steps that make any image ready to be read.
+fn finishing(registry: Registry) -> Registry {
+    let filter = |name, help| {
+        let factors =
+            "By how much the image has been zero-filled: one factor for all axes, or x,y,z";
+        Signature::new(name, help).parameter("zero-filled", vec![1.0], factors)
+    };
+    let factors = |settings: &Settings| per_axis(settings, "zero-filled", Some(1.0));
+    let sized = |name, help| {
+        Signature::new(name, help)
+            .required::<Vec<usize>>("size", "The sizes from x on, or that of the longer side")
+    };
+    let window = filter("window", "Multiplies an image's k-space by a window")
+        .choice("shape", WindowShape::NAMES, "The window")
+        .creates(move |settings| {
+            Ok(Chunked::new(
+                Window::new(settings.text("shape")?.parse()?).zero_filled_by(factors(settings)?),
+            ))
+        });
+    let ringing = filter(
+        "remove-ringing",
+        "Removes the ringing beside sharp edges by sub-voxel shifts",
+    )
+    .creates(move |settings| {
+        Ok(Chunked::new(RemoveRinging::zero_filled_by(factors(
+            settings,
+        )?)))
+    });
+    let shading = Signature::new(
+        "correct-shading",
+        "Divides an image by a smooth estimate of its shading",
+    )
+    .creates(|_| Ok(CorrectShading::default()));
+    let matrix = sized(
+        "set-matrix",
+        "Says to which matrix `image-grid` and `rss-image` are to zero-fill",
+    )
+    .creates(|settings| Ok(Stage::SetMatrix(settings.get("size")?)));
+    let zero_fill = sized(
+        "zero-fill",
+        "Interpolates an image to a larger matrix by zero-filling; the result is complex",
+    )
+    .creates(|settings| {
+        Ok(Convert::to(ElementType::Complex64)
+            .then(Stage::SetMatrix(settings.get("size")?))
+            .then(Stage::ToImageGrid))
+    });
+    [window, ringing, shading, matrix, zero_fill]
+        .into_iter()
+        .fold(registry, Registry::with)
 }

@@ -192,6 +192,23 @@ impl Coverage {
         })
     }
 
+    /// The sizes of the box about the centre that holds all samples, in k-space of the size `grid`. An edge that is
+    /// missed by no more than the gaps between the lines counts as reached.
+    pub fn extent(&self, grid: [usize; 3]) -> [usize; 3] {
+        let (bounds, gap) = (self.bounds(grid), self.acceleration().ceil() as usize);
+        from_fn(|axis| {
+            let ([first, last], centre) = (bounds[axis], grid[axis] / 2);
+            let reach = 2 * centre
+                .saturating_sub(first)
+                .max((last + 1).saturating_sub(centre));
+            if reach + 2 * gap > grid[axis] {
+                grid[axis]
+            } else {
+                reach
+            }
+        })
+    }
+
     fn grid(&self) -> Block {
         Block::whole(self.mask.shape().space())
     }

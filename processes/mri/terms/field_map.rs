@@ -1,10 +1,9 @@
 //! A field map on the grid of the image.
 
-use std::array::from_fn;
-
 use clarmor::Geometry;
 use clarmor::prelude::*;
-use nalgebra::{Matrix3, Vector3};
+
+use crate::processes::mri::placed::{grid, resampled};
 
 /// In Hz. A shimmed field stays well below this, unless it is in radians per second.
 const LARGEST_USUAL: f32 = 1500.0;
@@ -35,67 +34,17 @@ pub(super) fn on_grid(field: Data, kspace: &Desc, sizes: [usize; 3]) -> Result<D
     match (from, to) {
         (Some(from), Some(to)) if is_volume => Data::from_slice(
             shape.clone(),
-            &resampled(&values, (&from, grid(&own)), (&to, grid(&shape)))?,
+            &resampled(&values, (&from, grid(&own)), (&to, grid(&shape))).ok_or_else(|| {
+                Error::data(
+                    "the field map and the image lie in different places, and do not overlap",
+                )
+            })?,
         ),
         _ if own.sizes() == shape.sizes() => Data::from_slice(shape, &values),
         _ => Err(Error::shape(format!(
             "the field map has the shape {own}, and the image is solved on {shape}; only a map and a scan that are both \
              oriented can differ"
         ))),
-    }
-}
-
-/// The sizes along the three axes of a geometry.
-fn grid(shape: &Shape) -> [usize; 3] {
-    let [x, y, z] = shape.space();
-    [x, y, z * shape.size(Axis::Slice)]
-}
-
-/// By linear interpolation. Beyond its edges the field goes on as it is there.
-fn resampled(
-    values: &[f32],
-    (from, sizes): (&Geometry, [usize; 3]),
-    (to, targets): (&Geometry, [usize; 3]),
-) -> Result<Vec<f32>> {
-    let to_index = Matrix3::from(from.steps())
-        .try_inverse()
-        .ok_or_else(|| Error::data("the field map's geometry has no volume"))?;
-    let origin = Vector3::from(from.position([0.0; 3]));
-    let mut overlaps = false;
-    let value = |index: usize| {
-        let voxel = [
-            index % targets[0],
-            index / targets[0] % targets[1],
-            index / targets[0] / targets[1],
-        ];
-        let place = to_index * (Vector3::from(to.position(voxel.map(|at| at as f64))) - origin);
-        overlaps |= (0..3).all(|axis| (-1.0..=sizes[axis] as f64).contains(&place[axis]));
-        let place: [f64; 3] = from_fn(|axis| place[axis].clamp(0.0, (sizes[axis] - 1) as f64));
-        let corner = |corner: usize| {
-            let is_upper = |axis: usize| corner >> axis & 1 == 1;
-            let [x, y, z] = from_fn(|axis| {
-                (place[axis] as usize + usize::from(is_upper(axis))).min(sizes[axis] - 1)
-            });
-            let share: f64 = (0..3)
-                .map(|axis| {
-                    if is_upper(axis) {
-                        place[axis].fract()
-                    } else {
-                        1.0 - place[axis].fract()
-                    }
-                })
-                .product();
-            share * f64::from(values[(z * sizes[1] + y) * sizes[0] + x])
-        };
-        (0..8).map(corner).sum::<f64>() as f32
-    };
-    let field = (0..targets.iter().product()).map(value).collect();
-    if overlaps {
-        Ok(field)
-    } else {
-        Err(Error::data(
-            "the field map and the image lie in different places, and do not overlap",
-        ))
     }
 }
 

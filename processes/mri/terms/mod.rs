@@ -163,11 +163,7 @@ impl Terms {
             (kspace, factors) = bands::gathered(cx, kspace)?;
         }
         if desc.part(FIELD_MAP).is_some() {
-            let sizes = if has_trajectory {
-                shots::matrix(&desc)?
-            } else {
-                desc.shape().space()
-            };
+            let sizes = shots::grid(&desc)?;
             let field = field_map::on_grid(cx.get(cx.part(kspace, FIELD_MAP)?)?, &desc, sizes)?;
             let times = segments::sample_times(cx, kspace, self.dwell_time)?;
             let segments = segments::Segments::new(&field, &times)?;

@@ -119,6 +119,7 @@ fn dimension_of(axis: Axis) -> usize {
         Axis::CardiacPhase | Axis::Time | Axis::Repetition => 10,
         Axis::Band | Axis::Plane | Axis::Slice => 13,
         Axis::Average => 14,
+        Axis::Weight => 15,
         Axis::Other(dimension) => dimension.into(),
     }
 }

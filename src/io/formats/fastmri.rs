@@ -238,7 +238,8 @@ fn meta(xml: &str, [nx, ny]: [usize; 2], is_padded: bool, path: &Path) -> Result
     let Some(encoding) = header.encodings.first() else {
         return Ok(Meta::default());
     };
-    header.require_single_slices()
+    header
+        .require_single_slices()
         .map_err(|error| in_file(error, path))?;
     if encoding.trajectory != Trajectory::Cartesian {
         return Err(Error::unsupported(format!(

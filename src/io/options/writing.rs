@@ -43,6 +43,7 @@ pub struct SaveOptions {
     pub(crate) anonymize: bool,
     pub(crate) images: bool,
     pub(crate) force: bool,
+    pub(crate) plain_picture: bool,
     pub(crate) series_description: Option<String>,
     pub(crate) series_number: Option<i32>,
 }
@@ -74,7 +75,7 @@ impl SaveOptions {
         Self { nifti2, ..self }
     }
 
-    /// Whether DICOM and MRD outputs get only the [anonymized](crate::Study::anonymized) study. No other format
+    /// Whether DICOM, MRD and sidecars get only the [anonymized](crate::Study::anonymized) study. No other format
     /// holds any of it.
     #[must_use]
     pub fn anonymize(self, anonymize: bool) -> Self {
@@ -104,6 +105,16 @@ impl SaveOptions {
     #[must_use]
     pub fn images(self, images: bool) -> Self {
         Self { images, ..self }
+    }
+
+    /// Whether a picture has one pixel for each voxel, and nothing else. Otherwise a medical image is enlarged, and gets
+    /// the letters of its orientation, and a map its colours and scale.
+    #[must_use]
+    pub fn plain_picture(self, plain_picture: bool) -> Self {
+        Self {
+            plain_picture,
+            ..self
+        }
     }
 
     /// Also replaces what would be lost, such as another scan. Even so, an image never replaces raw data.

@@ -344,6 +344,9 @@ impl Rules {
         }
         if sampling.is_cartesian() && geometry.as_ref().is_some_and(Geometry::is_oriented) {
             study.sequence.phase_direction = Some(first.placement.directions[1]);
+            if let Some((seconds, grid)) = acquisition.line_time.zip(grid) {
+                timing::describe_epi(&self.header, scan, seconds, grid, &mut study.sequence);
+            }
         }
         Meta {
             geometry,

@@ -1,6 +1,6 @@
 //! A scan whose readouts have their places, from which any images can be read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::assembler::Sampling;
@@ -59,7 +59,7 @@ impl<P: Payload> Assembly<P> {
     pub(super) fn new(
         encoding: EncodingSpace,
         mut readouts: Vec<Readout<Corrected<P>>>,
-        placed: Placed,
+        mut placed: Placed,
     ) -> Result<Self> {
         readouts.retain(|readout| readout.head.role.is_kspace());
         readouts.sort_by_cached_key(|readout| readout.head.counters);
@@ -90,6 +90,23 @@ impl<P: Payload> Assembly<P> {
             }
             None => shots::shape(&scan)?,
         };
+        let lines = match placed.grid {
+            Some(_) => {
+                let line = |readout: &&Readout<_>| {
+                    (
+                        readout.head.counters.frame,
+                        readout.head.place(),
+                        readout.head.merging.average,
+                    )
+                };
+                HashSet::<_>::from_iter(scan.image.iter().map(line)).len()
+            }
+            None => shape.without(Axis::Sample).without(Axis::Coil).count(),
+        };
+        // A few lines that were measured twice, as calibration lines may be, are no averaging.
+        let averages =
+            Some((scan.image.len() as f64 / lines as f64).round()).filter(|&count| count > 1.0);
+        placed.meta.acquisition.get_or_insert_default().averages = averages;
         Ok(Self {
             encoding,
             readouts,

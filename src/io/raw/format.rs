@@ -29,6 +29,12 @@ pub trait RawFormat: Send + Sync {
     /// Reads the header and the head of each readout. `pick` is what follows the colon in `FILE:PICK`.
     fn open(&self, path: &Path, pick: Option<&str>) -> Result<Recording>;
 
+    /// A coarse scan that was measured with the scan's own coils and again with the body coil, if the file has one.
+    /// The body coil's readouts have fewer coils, or else the higher set.
+    fn open_shading_scan(&self, _path: &Path, _pick: Option<&str>) -> Result<Option<Recording>> {
+        Ok(None)
+    }
+
     /// Texts in the file that [`open`](Self::open) may log, and that an anonymized report must hide.
     fn private_names(&self, _path: &Path) -> Vec<String> {
         Vec::new()

@@ -1,12 +1,12 @@
-//! A scan in a file of its own that calibrates another: `--calibration`.
+//! Scans that serve another: one in a file of its own that calibrates it, and one that measures its shading.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use num_complex::Complex32;
 
 use super::scan::{encoding_of, has_separate_calibration};
 use super::trains::LINES_PER_SHOT;
-use super::{CalibrationMode, EncodingSpace, Readout, Recording, Role, Trajectory};
+use super::{CalibrationMode, EncodingSpace, Head, Readout, Recording, Role, Trajectory};
 use crate::{Error, Result};
 
 /// With no phase encoding, two lines of one direction correlate at least so well.
@@ -152,4 +152,34 @@ fn lack_phase_encoding(lines: &[Readout], centre: u16) -> Result<bool> {
         inner(&first, &third) > LEAST_LIKENESS * (energy(&first) * energy(&third)).sqrt()
             && energy(&first) > LEAST_ENERGY * energy(&central),
     )
+}
+
+impl Recording {
+    /// Of a scan that measures shading, the part with the surface coils and that with the body coil.
+    pub(crate) fn split_by_coils(self) -> Option<[Self; 2]> {
+        let kind = |head: &Head| (std::cmp::Reverse(head.coils), head.counters.frame[3]);
+        let kinds = BTreeSet::from_iter(
+            self.readouts
+                .iter()
+                .filter(|readout| readout.head.role.is_kspace())
+                .map(|readout| kind(&readout.head)),
+        );
+        let [surface, body] = Vec::from_iter(kinds)[..] else {
+            return None;
+        };
+        // Only the surface coils are whitened, as those of the scan are.
+        let is_of_surface = |head: &Head| match head.role {
+            Role::Noise => head.coils == surface.0.0,
+            _ => kind(head) == surface,
+        };
+        let (of_surface, mut of_body): (Vec<_>, Vec<_>) = self
+            .readouts
+            .into_iter()
+            .partition(|readout| is_of_surface(&readout.head));
+        of_body.retain(|readout| readout.head.role.is_kspace() && kind(&readout.head) == body);
+        Some([of_surface, of_body].map(|readouts| Self {
+            header: self.header.clone(),
+            readouts,
+        }))
+    }
 }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::grid::Grid;
 use super::scan::Scan;
 use super::{FRAME_AXES, Header, SIEMENS_TICK};
-use crate::Axis;
+use crate::{Axis, Sequence};
 
 /// In seconds: between cardiac phases, or else between repetitions.
 ///
@@ -59,6 +60,44 @@ pub(super) fn line_time<P>(scan: &Scan<P>) -> Option<f64> {
         .get(steps.len() / 2)
         .filter(|&&step| step != 0)
         .map(|&step| spacing / f64::from(step))
+}
+
+/// Gives an oriented `sequence` the distortion and the slice times of EPI that takes `line_time` from line to line of `grid`.
+pub(super) fn describe_epi<P>(
+    header: &Header,
+    scan: &Scan<P>,
+    line_time: f64,
+    grid: &Grid,
+    sequence: &mut Sequence,
+) {
+    sequence.displacement =
+        grid.voxel_size()[1].map(|mm| line_time.abs() * grid.sizes[1] as f64 * mm);
+    // Only of Siemens' own sequences is it known that their blips run the way in which they count their lines.
+    if !header.is_siemens() || header.follows_sequence {
+        return;
+    }
+    sequence.has_phase_polarity = true;
+    sequence.phase_direction = sequence
+        .phase_direction
+        .map(|direction| direction.map(|part| part * line_time.signum()));
+
+    let mut starts = BTreeMap::new();
+    for head in scan.image.iter().map(|line| &line.head) {
+        let start = starts.entry(head.slice()).or_insert(head.time_stamp);
+        *start = head.time_stamp.min(*start);
+    }
+    let first = starts.values().copied().min().unwrap_or(0);
+    if grid.sizes[2] == 1 && first > 0 {
+        let timed =
+            |&(
+                slice,
+                super::Placement {
+                    position: [x, y, z],
+                    ..
+                },
+            ): &(u16, _)| [x, y, z, f64::from(starts[&slice] - first) * SIEMENS_TICK];
+        sequence.slice_times = scan.stack.slices.iter().map(timed).collect();
+    }
 }
 
 /// The mean of the steps near the median one, if they are the majority. A mean resolves less than a tick, and the

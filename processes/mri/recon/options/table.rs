@@ -8,9 +8,10 @@ use clarmor::part;
 use super::option::Effect::{Input, Output, Reading, ReadingFile, Recipe, Regulariser, Writing};
 use super::option::Purpose::{Layout, Solve, Terms, Trajectory};
 use super::option::{ReconOption, list, parsed};
-use crate::processes::mri::{Recon, ScanFiles, terms};
+use crate::processes::mri::{G_FACTOR, Recon, SNR, ScanFiles, terms};
 
 const TERMS: &str = "Subspaces, off-resonance and multi-band";
+const FINISH: &str = "Finishing the image";
 const NON_CARTESIAN: &str = "Non-Cartesian scans";
 
 /// In the order of the help.
@@ -40,6 +41,11 @@ pub(super) const OPTIONS: &[ReconOption] = &[
         Writing(|options, text| Ok(options.series_number(parsed(text)?))),
     ),
     ReconOption::flag(
+        "plain-picture",
+        "Gives a picture one pixel for each voxel, with no letters, colours or scale",
+        Writing(|options, text| Ok(options.plain_picture(parsed(&text.to_lowercase())?))),
+    ),
+    ReconOption::flag(
         "force",
         "Also replaces what is no plain image, such as another scan; an image never replaces raw data",
         Writing(|options, text| Ok(options.force(parsed(&text.to_lowercase())?))),
@@ -54,7 +60,7 @@ pub(super) const OPTIONS: &[ReconOption] = &[
     ReconOption::valued(
         "reg",
         "NAME[=WEIGHT]",
-        "A regulariser: l2, wavelet, haar, dct, tv, time-tv or low-rank. Its weight follows the noise unless given",
+        "A regulariser: l2, wavelet, haar, dct, tv, time-tv or low-rank. Its weight follows the noise unless given; A,B,C gives an image for each",
         Regulariser,
     )
     .repeatable(),
@@ -188,6 +194,51 @@ pub(super) const OPTIONS: &[ReconOption] = &[
             false => Ok(options.stack(Some(parsed::<NonZeroUsize>(text)?.get()))),
         }),
     ),
+    ReconOption::valued(
+        "undersample",
+        "MASK",
+        "Keeps only the samples of this mask, such as `clarmor mask` writes",
+        Input(ScanFiles::undersample),
+    ),
+    ReconOption::switch(
+        "correct-shading",
+        "Evens out the coils' shading, by the scan's body-coil reference or else from the image",
+        |recon| recon.correct_shading(true),
+    )
+    .under(FINISH),
+    ReconOption::switch("remove-ringing", "Removes the ringing beside edges by sub-voxel shifts", |recon| {
+        recon.remove_ringing(true)
+    })
+    .under(FINISH),
+    ReconOption::valued(
+        "window",
+        "hann|hamming|tukey|fermi|gaussian",
+        "Multiplies the measured part of k-space by this window",
+        Recipe(|recon, text| Ok(recon.window(parsed(text)?))),
+    )
+    .under(FINISH),
+    ReconOption::valued(
+        "zero-fill",
+        "SIZES",
+        "Interpolates the image to this matrix, such as 512x384; one size is that of the longer side",
+        Recipe(|recon, text| Ok(recon.zero_fill(list::<usize>(text, 'x')?))),
+    )
+    .separated_by('x')
+    .under(FINISH).typed::<Vec<usize>>(),
+    ReconOption::valued(
+        "save-snr",
+        "FILE",
+        "Writes the mean of each voxel's magnitude over its deviation in repeated scans",
+        Output(SNR, |recon| recon.keep_snr(true)),
+    )
+    .under(FINISH),
+    ReconOption::valued(
+        "save-g-factor",
+        "FILE",
+        "Writes the factor by which unfolding raises the noise",
+        Output(G_FACTOR, |recon| recon.keep_g_factor(true)),
+    )
+    .under(FINISH),
     ReconOption::valued(
         "select",
         "AXIS=INDICES",

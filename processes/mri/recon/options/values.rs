@@ -272,10 +272,20 @@ impl ReconOptions {
             _ => None,
         }));
         // Maps keep their phase, whatever part of the image is asked for.
-        let whole = self.save_options().part(ComplexPart::Complex).images(true);
-        let parts = parts
-            .iter()
-            .map(|(part, path)| (part, &path[..], whole.clone()));
+        let whole = |part: &Data| {
+            if part.element().is_complex() {
+                ComplexPart::Complex
+            } else {
+                ComplexPart::Magnitude
+            }
+        };
+        let parts = parts.iter().map(|(part, path)| {
+            (
+                part,
+                &path[..],
+                self.save_options().part(whole(part)).images(true),
+            )
+        });
         let image = (&image, &outputs[..], self.save_options().images(true));
         io::save_together(&Vec::from_iter([image].into_iter().chain(parts)))
     }

@@ -86,6 +86,13 @@ impl Directory {
             .collect()
     }
 
+    /// Those before the measurement that is [picked](Self::pick), with nothing logged.
+    pub(super) fn before(&self, path: &Path, name: Option<&str>) -> Result<&[Measurement]> {
+        Ok(self
+            .pick(path, Some(name.unwrap_or(&self.0.len().to_string())))?
+            .1)
+    }
+
     /// The measurement that `name` stands for, or else the last; and those before it.
     pub(super) fn pick(
         &self,
@@ -113,6 +120,13 @@ impl Directory {
             );
         }
         Ok((measurement, &self.0[..measurement.number - 1]))
+    }
+}
+
+impl Measurement {
+    /// Whether it is the scanner's measurement of the surface coils against the body coil.
+    pub(super) fn measures_coils(&self) -> bool {
+        ["AdjCoilSens", "AdjQuietCoilSens"].contains(&self.protocol.as_str())
     }
 }
 

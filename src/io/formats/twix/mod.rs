@@ -39,6 +39,27 @@ impl RawFormat for Twix {
         recording(&Source::open(path)?, pick)
     }
 
+    /// The last adjustment of the coils' sensitivities before the scan.
+    fn open_shading_scan(&self, path: &Path, pick: Option<&str>) -> Result<Option<Recording>> {
+        let source = Source::open(path)?;
+        let directory = Directory::read(&source)?;
+        let Some(adjustment) = directory
+            .before(path, pick)?
+            .iter()
+            .rfind(|one| one.measures_coils())
+        else {
+            return Ok(None);
+        };
+        let Contents {
+            protocol, blocks, ..
+        } = contents(&source, adjustment)?;
+        let header = header::parse(&protocol, &blocks, path)?;
+        Ok(Some(Recording::new(
+            header,
+            Readouts::new(&source, &protocol).of(&blocks),
+        )))
+    }
+
     /// The name of each measurement's protocol.
     fn private_names(&self, path: &Path) -> Vec<String> {
         let directory = Source::open(path).and_then(|source| Directory::read(&source));
