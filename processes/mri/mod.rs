@@ -64,3 +64,4 @@ pub use survey::{Coverage, Sampling, Survey, Surveyed};
 
 /// What a recipe adds to its peak for twiddles, tables and scalars.
 const TABLE_BYTES: usize = 256 << 10;
+pub(crate) use recon::REPLICATING;

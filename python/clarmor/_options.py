@@ -72,6 +72,14 @@ class ReconOptions(TypedDict, total=False):
     dwell: float | None
     band_shift: float | None
     multi_band: bool | None
+    undersample: Source | None
+    correct_shading: bool | None
+    remove_ringing: bool | None
+    window: str | None
+    zero_fill: int | Sequence[int] | str | None
+    save_snr: Path | None
+    save_g_factor: Path | None
+    plain_picture: bool | None
 
 
 _ALL = [(name.replace("-", "_"), reads, writes) for name, reads, writes in _native.ReconOptions.all()]

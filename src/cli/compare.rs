@@ -9,6 +9,7 @@ use super::failure::Outcome;
 use super::globals::Globals;
 use super::inputs;
 use crate::Comparison;
+use crate::io::ComplexPart;
 
 /// Measures how far an image is from a reference
 #[derive(Args)]
@@ -17,6 +18,9 @@ pub(super) struct Compare {
     image: PathBuf,
     /// What it should be
     reference: PathBuf,
+    /// Compares only this part of the values: magnitude, phase or complex
+    #[arg(long, value_name = "PART")]
+    part: Option<ComplexPart>,
     /// Prints the figures as JSON
     #[arg(long)]
     json: bool,
@@ -28,7 +32,7 @@ impl Compare {
             &globals.load_options()?,
             [("image", &*self.image), ("reference", &self.reference)],
         )?;
-        let found = Comparison::new(&data[0], &data[1]).map_err(|error| {
+        let found = Comparison::of_part(&data[0], &data[1], self.part).map_err(|error| {
             error.within(format_args!(
                 "{} against {}",
                 self.image.display(),
@@ -39,6 +43,7 @@ impl Compare {
             return Ok(print(format_args!("{:#}", serde_json::json!(found)))?);
         }
         let of_what = match found.magnitudes {
+            _ if self.part.is_some() => "of that part, everywhere",
             true => "of magnitudes, everywhere, since one of the two has no phase",
             false => "of the values as they are, everywhere",
         };
@@ -55,6 +60,13 @@ impl Compare {
             ),
             ("nrmse", format!("{:.4e}", found.nrmse), of_what),
             ("psnr", format!("{:.2}", found.psnr), "dB"),
+            (
+                "ssim",
+                found
+                    .ssim
+                    .map_or("none".to_owned(), |ssim| format!("{ssim:.4}")),
+                "structural similarity, over the reference's range",
+            ),
             ("largest_error", format!("{:.4e}", found.largest_error), ""),
         ];
         Ok(print(table(

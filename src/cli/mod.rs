@@ -12,6 +12,7 @@ mod flags;
 mod globals;
 mod info;
 mod inputs;
+mod mask;
 mod phantom;
 mod processes;
 mod recon;
@@ -55,6 +56,7 @@ enum Command {
     Convert(convert::Convert),
     Compare(compare::Compare),
     Phantom(phantom::Phantom),
+    Mask(mask::Mask),
     Devices(devices::Devices),
 }
 
@@ -75,6 +77,7 @@ impl Command {
             Self::Convert(command) => command.run(globals),
             Self::Compare(command) => command.run(globals),
             Self::Phantom(command) => command.run(),
+            Self::Mask(command) => command.run(globals),
             Self::Devices(command) => command.run(globals),
         }
     }

@@ -84,7 +84,7 @@ pub(super) struct Phantom {
 }
 
 /// Up to `N` sizes, with ones for the rest.
-fn sizes<const N: usize>(text: &str) -> Result<[usize; N], String> {
+pub(super) fn sizes<const N: usize>(text: &str) -> Result<[usize; N], String> {
     let given = Vec::<usize>::parse(text)
         .ok()
         .filter(|given| (1..=N).contains(&given.len()));

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::processes::mri::REPLICATING;
 use crate::{Context, Progress};
 
 /// One solve. There are several where the data is solved in chunks.
@@ -52,7 +53,10 @@ impl Convergence {
     }
 
     fn add(&self, progress: &Progress) {
-        let (Some(residual), Some(solve)) = (progress.residual, progress.solve) else {
+        let (Some(residual), Some(solve)) = (
+            progress.residual,
+            progress.solve.filter(|solve| solve.purpose != REPLICATING),
+        ) else {
             return;
         };
         let mut curves = self.curves();

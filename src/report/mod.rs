@@ -13,10 +13,10 @@ use serde_json::{Value, json};
 
 use super::journal;
 use crate::io::LoadOptions;
-use crate::processes::mri::{ReconOptions, Survey};
+use crate::processes::mri::{G_FACTOR, RESIDUAL, ReconOptions, SNR, Survey};
 use crate::redact::Redactor;
 use crate::view::{self, Volume};
-use crate::{Axis, Context, Data, DeviceInfo, Profile, Progress, Result, io, part};
+use crate::{Axis, Context, Data, DeviceInfo, Error, Profile, Progress, Result, io, part};
 use convergence::Convergence;
 use sampling::Sampling;
 use stages::Stages;
@@ -82,6 +82,12 @@ impl<'a> Reported<'a> {
         let files = self.options.files(self.input);
         for report in self.reports {
             io::check_document(report, &["html", "htm", "json"], &files.paths())?;
+            if self.outputs.contains(report) {
+                return Err(Error::parameter(format!(
+                    "{} cannot be both the sidecar and the report",
+                    report.display()
+                )));
+            }
             if is_json(report) {
                 io::check_json(report, "command", self.options.is_set("force"))?;
             }
@@ -137,22 +143,37 @@ impl<'a> Reported<'a> {
         let maps = image.part(part::MAPS);
         let is_anonymized = self.options.is_set("anonymize");
         let shown = |volume| Volume::anonymized(volume, is_anonymized);
-        let mut content = match self.reports.iter().all(|path| is_json(path)) {
-            true => json!({}),
-            false => json!({
+        let map_of = |name| {
+            image
+                .part(name)
+                .map(|map| shown(Volume::image(name, map)).to_json(PATTERN_ELEMENTS))
+        };
+        let mut content = match self.has_page() {
+            false => json!({}),
+            true => json!({
                 // The outputs may hold another part and type, so this goes by none of their names.
                 "viewer": view::viewer(shown(Volume::image("Reconstruction", &image)), None, view::LIMIT),
                 "maps": maps.map(|maps| {
                     shown(Volume::coil_maps(maps)).to_json(MAP_ELEMENTS * maps.shape().size(Axis::Coil))
                 }),
+                "snr": map_of(SNR),
+                "gFactor": map_of(G_FACTOR),
+                "residual": map_of(RESIDUAL),
                 "pattern": shown(sampling.pattern()).to_json(PATTERN_ELEMENTS),
             }),
         };
         let maps = maps.map(array);
         let result = array(&image);
-        if self.options.get("save-maps")?.is_empty() {
-            image.take_part(part::MAPS);
+        for (name, flag) in [
+            (part::MAPS, "save-maps"),
+            (SNR, "save-snr"),
+            (G_FACTOR, "save-g-factor"),
+        ] {
+            if self.options.get(flag)?.is_empty() {
+                image.take_part(name);
+            }
         }
+        image.take_part(RESIDUAL);
         stages.time("Write", || {
             self.options.save(image.try_clone()?, self.outputs)
         })?;
@@ -214,7 +235,11 @@ impl<'a> Reported<'a> {
     /// The image with its coil maps, if the method has any, and the survey of the scan.
     fn image_with_maps(&self, cx: &mut Context, scan: Data) -> Result<(Data, Survey)> {
         let recon = self.options.recipe();
-        let recon = recon.clone().keep_maps(recon.uses_maps());
+        let recon = recon
+            .clone()
+            .keep_maps(recon.uses_maps())
+            .diagnose(self.has_page())
+            .shading_from(&self.options.files(self.input));
         let access = scan.desc().access();
         let ((mut image, survey), _handles) = cx.scoped(|cx| {
             let scan = cx.add(scan);
@@ -223,6 +248,10 @@ impl<'a> Reported<'a> {
         })?;
         image.meta_mut().access = access;
         Ok((image, survey))
+    }
+
+    fn has_page(&self) -> bool {
+        !self.reports.iter().all(|path| is_json(path))
     }
 
     fn command(&self) -> Vec<OsString> {

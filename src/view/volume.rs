@@ -129,6 +129,12 @@ impl<'a> Volume<'a> {
             "isKspace": self.content == Content::Kspace,
             "isMask": self.content == Content::Mask,
             "isConjugated": self.data.meta().acquisition.as_ref().is_some_and(|known| known.is_conjugated),
+            "scale": self.data.meta().quantity.map(|quantity| json!({
+                "label": quantity.label(),
+                "unit": quantity.unit(),
+                "isSigned": quantity.is_signed(),
+                "stops": quantity.colours(),
+            })),
             "frameTime": self.data.meta().frame_time,
             "origin": grid.origin,
             "axes": Vec::from_iter(grid.runs.iter().map(axis)),

@@ -26,6 +26,7 @@ use super::terms::COEFFICIENTS;
 use super::{Survey, UnwhitenedMaps, piece};
 pub use files::ScanFiles;
 pub use method::Method;
+pub(crate) use noise::REPLICATING;
 pub use noise::{G_FACTOR, SNR};
 pub use open::OpenScan;
 pub use options::{Purpose, ReconOption, ReconOptions};

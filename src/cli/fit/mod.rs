@@ -112,7 +112,7 @@ impl Fit {
             let values = given.map_or(series.values, |(_, values)| values.clone());
             let fit = fit::Fit::new(model.clone())
                 .at(values)
-                .repetition_time(self.tr.or(series.repetition_time));
+                .repetition_time(self.tr);
             let mut fit = fit.along(self.along.or(series.axis));
             fit.describe(std::slice::from_ref(series.data.desc()))?;
             let data = app.add(series.data);

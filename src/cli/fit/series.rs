@@ -2,9 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
-use crate::io::{LoadOptions, holds_readouts, text_of};
+use crate::io::{LoadOptions, holds_readouts};
 use crate::processes::fit::SignalModel;
 use crate::processes::mri::ReconOptions;
 use crate::{Access, Axis, ClApp, Data, Error, Geometry, Result};
@@ -18,8 +16,6 @@ pub(super) struct Series {
     pub axis: Option<Axis>,
     /// For each measurement, or none if a file does not state its own.
     pub values: Vec<f64>,
-    /// In milliseconds.
-    pub repetition_time: Option<f64>,
 }
 
 impl Series {
@@ -32,14 +28,11 @@ impl Series {
         let mut files = Vec::new();
         for path in paths {
             let data = image(app, options, path)?;
-            let sidecar = Sidecar::beside(path)?;
-            let values = Some(model.stated_by(data.meta())).filter(|values| !values.is_empty());
-            let values = values.map_or_else(|| sidecar.values(model), Ok)?;
+            let values = model.stated_by(data.meta());
             files.push(Self {
                 data,
                 axis: None,
                 values,
-                repetition_time: sidecar.repetition_time(),
             });
         }
         if files.len() == 1 {
@@ -121,7 +114,7 @@ fn stacked(files: Vec<Series>, paths: &[PathBuf]) -> Result<Series> {
             .map(|file| (file.values.len() == 1).then(|| file.values[0])),
     )
     .unwrap_or_default();
-    let (repetition_time, length) = (files[0].repetition_time, data.bytes().len() / files.len());
+    let length = data.bytes().len() / files.len();
     for (target, file) in data.bytes_mut().chunks_mut(length).zip(files) {
         target.copy_from_slice(file.data.converted_to(element)?.bytes());
     }
@@ -129,72 +122,5 @@ fn stacked(files: Vec<Series>, paths: &[PathBuf]) -> Result<Series> {
         data,
         axis: Some(axis),
         values,
-        repetition_time,
     })
-}
-
-/// The files that BIDS puts beside `NAME.nii.gz`: `NAME.json` with times in seconds, and `NAME.bval`.
-struct Sidecar {
-    stem: PathBuf,
-    fields: Value,
-}
-
-impl Sidecar {
-    fn beside(image: &Path) -> Result<Self> {
-        let is_packed = image
-            .extension()
-            .is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
-        let stem = if is_packed {
-            image.with_extension("")
-        } else {
-            image.to_owned()
-        };
-        let path = stem.with_extension("json");
-        let fields = match path.is_file() {
-            true => serde_json::from_str(&text_of(&path)?)
-                .map_err(|cause| Error::format(&path, format!("is no JSON: {cause}")))?,
-            false => Value::Null,
-        };
-        Ok(Self { stem, fields })
-    }
-
-    /// One number or a list of them.
-    fn numbers(&self, name: &str, unit: f64) -> Vec<f64> {
-        let field = &self.fields[name];
-        let items = field
-            .as_array()
-            .map_or(std::slice::from_ref(field), Vec::as_slice);
-        items
-            .iter()
-            .map_while(Value::as_f64)
-            .map(|number| number * unit)
-            .collect()
-    }
-
-    fn values(&self, model: &SignalModel) -> Result<Vec<f64>> {
-        let b_values = self.stem.with_extension("bval");
-        Ok(match model {
-            SignalModel::InversionRecovery => self.numbers("InversionTime", 1e3),
-            SignalModel::VariableFlipAngle => self.numbers("FlipAngle", 1.0),
-            SignalModel::Diffusion if b_values.is_file() => {
-                let number = |word: &str| {
-                    word.parse().map_err(|_| {
-                        Error::format(&b_values, format!("holds `{word:.40}`, which is no number"))
-                    })
-                };
-                text_of(&b_values)?
-                    .split_whitespace()
-                    .map(number)
-                    .collect::<Result<_>>()?
-            }
-            SignalModel::Diffusion => Vec::new(),
-            _ => self.numbers("EchoTime", 1e3),
-        })
-    }
-
-    fn repetition_time(&self) -> Option<f64> {
-        ["RepetitionTimeExcitation", "RepetitionTime"]
-            .into_iter()
-            .find_map(|name| self.numbers(name, 1e3).first().copied())
-    }
 }

@@ -202,6 +202,7 @@ impl Input {
             }
             Format::Dicom => dicom::read(path, variable, options.philips_scale)?,
             Format::BrukerImage => return bruker::image::read(path, options).map(Opened::Array),
+            Format::Sidecar => unreachable!("no name of an input picks this format"),
             Format::Npy => npy::read(path)?,
             Format::Npz => return npz::read(path, variable, options).map(Opened::Array),
             Format::Binary => binary::read(path, variable)?,

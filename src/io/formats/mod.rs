@@ -1,5 +1,6 @@
 //! One module for each format, and the tables that lead to them. No format imports a table or the dispatcher.
 
+mod bids;
 mod binary;
 mod bruker;
 pub(super) mod cfl;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::numpy::{merge, npy};
 use super::table::{Format, VARIABLE, split_output};
-use super::{binary, cfl, dicom, mat, mrd, nifti, picture};
+use super::{bids, binary, cfl, dicom, mat, mrd, nifti, picture};
 use crate::io::arrays::recast::Recast;
 use crate::io::file::names::twin;
 use crate::io::file::occupant::Occupant;
@@ -37,7 +37,8 @@ impl Format {
                 options.nifti2,
                 staging,
             ),
-            Self::Picture(format) => picture::write(data, path, format, options.part, staging),
+            Self::Picture(format) => picture::write(data, path, format, options, staging),
+            Self::Sidecar => bids::write(data, path, options, staging),
             Self::Raw(raw) => Err(raw.only_read(path)),
             Self::BrukerImage => unreachable!("no name of an output picks this format"),
         }
@@ -48,7 +49,8 @@ impl Format {
         match self {
             Self::Mrd => part != part::MAPS,
             Self::Mat => mat::holds(split_output(name).1.unwrap_or(VARIABLE), part),
-            Self::Npz => true,
+            // A sidecar goes with another output, which says what is lost.
+            Self::Npz | Self::Sidecar => true,
             _ => false,
         }
     }
@@ -62,6 +64,7 @@ impl Format {
             Self::Mrd => mrd::occupant(target),
             Self::Mat => mat::occupant(path, variable.unwrap_or(VARIABLE)),
             Self::Npz => merge::occupant(path),
+            Self::Sidecar => bids::occupant(target),
             _ => Occupant::Replaceable,
         }
     }

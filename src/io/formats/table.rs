@@ -31,6 +31,8 @@ pub(crate) enum Format {
     /// A header and its values in two files.
     NiftiPair,
     Picture(ImageFormat),
+    /// The BIDS sidecar of an image. It is read only along with a NIfTI file.
+    Sidecar,
 }
 
 const EXTENSIONS: &[(&str, Format)] = &[
@@ -75,6 +77,7 @@ impl Format {
             Self::BrukerImage => "Bruker 2dseq".into(),
             Self::Raw(raw) => raw.name().into(),
             Self::Mat => "MATLAB".into(),
+            Self::Sidecar => "BIDS sidecar".into(),
             Self::Npy | Self::Npz => "NumPy".into(),
             Self::Nifti | Self::NiftiPair => "NIfTI".into(),
             Self::Picture(format) => format!("{format:?}").to_uppercase(),
@@ -113,6 +116,9 @@ impl Format {
         if dicom::is_folder_name(path) {
             return Ok(Self::Dicom);
         }
+        if has_extension(path, ".json") {
+            return Ok(Self::Sidecar);
+        }
         if let Some(Self::Raw(raw)) = Self::of_extension(path) {
             return Err(raw.only_read(path));
         }
@@ -128,7 +134,7 @@ impl Format {
         }
         Self::of_extension(split_output(path).0).ok_or_else(|| {
             Error::parameter(format!(
-                "{} names no format to write; end it in {}, or in / for a DICOM series",
+                "{} names no format to write; end it in {}, in .json for a BIDS sidecar, or in / for a DICOM series",
                 path.display(),
                 written_extensions().join(", ")
             ))

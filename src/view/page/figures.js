@@ -104,6 +104,20 @@ function mapsFigure(maps, image) {
   ];
 }
 
+/** A map that goes with the image, turned as that is, above its scale. */
+function imageFigure(map, text) {
+  const stack = new Stack({ axes: map.axes, origin: map.origin });
+  const [width, height] = stack.plane.extent;
+  const canvas = element("canvas.map", { style: `aspect-ratio: ${width / height}`, role: "img", "aria-label": text });
+  const found = linearRange((at) => map.magnitude(at), map.count);
+  const { colours, range } = { colours: GREY, range: found, ...mapLook(map.scale, found) };
+  const colourOf = colouring(colours, range);
+  const paint = () => paintPlane(canvas, stack, (at) => colourOf(map.magnitude(at)));
+  const [low, high] = range.map((end) => element("span", number(end, 3)));
+  const bar = element("span.bar", { style: `background: ${gradient(colours)}` });
+  return [canvas, element("div.legend", low, bar, high), paintedBy(paint, stack, stack.others()), caption(text, map)];
+}
+
 /** One row for all stages of one label. */
 function byLabel(stages) {
   const rows = new Map();

@@ -33,7 +33,8 @@ class Looks {
     const range = this.cached([guide, isLog], find).map((end) =>
       isLog ? end - Math.log10(factor) : end / factor,
     );
-    return { window: isLog ? "log" : "linear", unit: "", colours: GREY, range, isLog, valueAt: valuesOf(index) };
+    const look = { window: isLog ? "log" : "linear", unit: "", colours: GREY, range, isLog, valueAt: valuesOf(index) };
+    return isLog ? look : { ...look, ...mapLook(this.volumes[guide].scale, range) };
   }
 
   difference(scale) {
@@ -52,6 +53,14 @@ class Looks {
     if (!this.ranges.has(String(key))) this.ranges.set(String(key), find());
     return this.ranges.get(String(key));
   }
+}
+
+/** The colours, unit and range of a map with this `scale`, or nothing for an image. */
+function mapLook(scale, range) {
+  if (!scale) return {};
+  const most = Math.max(...range.map(Math.abs));
+  const unit = scale.unit && ` ${scale.unit}`;
+  return { colours: palette(...scale.stops), unit, label: scale.label, range: scale.isSigned ? [-most, most] : range };
 }
 
 /** So many characters of a name fit above its picture. */

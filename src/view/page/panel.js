@@ -48,6 +48,7 @@ class Panel {
     [this.low.textContent, this.high.textContent] = look.range.map((end) =>
       number(look.isLog ? 10 ** end : end, 3),
     );
+    if (look.label) this.high.textContent += ` · ${look.label}`;
     this.detail.textContent = look.detail;
     const labels = this.isLabelled ? this.stack.plane.labels : null;
     EDGES.forEach((edge, index) => (this.labels[index].textContent = labels?.[edge] ?? ""));

@@ -42,7 +42,7 @@ function reproduction(report) {
   return [command, element("dl.facts", facts.map(row))];
 }
 
-function reportCards({ report, pattern, maps }, image) {
+function reportCards({ report, pattern, maps, snr, gFactor, residual }, image) {
   const { sampling, convergence, warnings, log } = report;
   const figure = sampling.kind === "trajectory" ? trajectoryFigure : maskFigure;
   const absent = (text) => element("p.absent", text);
@@ -55,6 +55,8 @@ function reportCards({ report, pattern, maps }, image) {
     warnings.length ? list("warnings", warnings) : element("p.calm", "No warnings."),
     list("log", log),
   ];
+  const mapCard = (title, map, text) =>
+    card("half", title, map ? imageFigure(new Volume(map), text) : absent("Not made: the log says why."));
   return element(
     "div.report",
     card("half", "Sampling", figure(new Volume(pattern), sampling)),
@@ -68,6 +70,9 @@ function reportCards({ report, pattern, maps }, image) {
       "Coil maps",
       maps ? mapsFigure(new Volume(maps), image) : absent("This method uses no coil maps."),
     ),
+    mapCard("SNR", snr, "The magnitude over its deviation in repeated scans."),
+    mapCard("g-factor", gFactor, "The factor by which unfolding raises the noise, beyond the loss of samples."),
+    mapCard("Unexplained data", residual, "What the image leaves of the data, as an image. It should look like noise."),
     card("half", "Time", stagesFigure(report.stages)),
     card("half", "To reproduce", reproduction(report)),
     Object.assign(card("whole", "Warnings and log", messages), { id: "warnings" }),

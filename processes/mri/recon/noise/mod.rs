@@ -20,6 +20,9 @@ pub const SNR: &str = "snr";
 /// maps are.
 pub const G_FACTOR: &str = "g-factor";
 
+/// The purpose of the solves that measure the noise, as their progress names it.
+pub(crate) const REPLICATING: &str = "replicas with more noise";
+
 /// The variances of each voxel of an image.
 struct Variances {
     /// Of its complex value, before any filter.

@@ -34,7 +34,7 @@ pub(super) fn variances(
     noise: &[f64],
     shape: &Shape,
 ) -> Result<Variances> {
-    let sense = sense.map(|sense| sense.clone().on_trial("replicas with more noise"));
+    let sense = sense.map(|sense| sense.clone().on_trial(super::REPLICATING));
     let stages = [scan.filling, &scan.plan.imaging_again(sense.as_ref())].concat();
     let is_filter = |stage: &Stage| matches!(stage, Stage::Window(_) | Stage::RemoveRinging(_));
     let unfiltered = Vec::from_iter(stages.iter().filter(|stage| !is_filter(stage)).cloned());

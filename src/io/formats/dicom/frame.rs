@@ -12,7 +12,7 @@ use super::dataset::{DataSet, Fault};
 use super::file::{File, PixelElement};
 use super::pixels::Pixels;
 use super::vendors::philips;
-use super::{mosaic, quantise, study};
+use super::{echo_planar, mosaic, quantise, study};
 use crate::{Result, Study};
 
 /// The functional groups in which an enhanced file keeps what a classic one has in its header.
@@ -71,6 +71,8 @@ pub(super) struct Frame {
     /// The values of `ImageType`, or of an enhanced file's `FrameType`.
     pub kind: String,
     pub moment: Moment,
+    /// For EPI, the seconds at which the slice was measured, from any start that its volume shares.
+    pub slice_time: Option<f64>,
 }
 
 #[derive(Clone, Copy)]
@@ -177,8 +179,7 @@ fn with_groups<'a>(
 
 /// An echo-planar scan takes one volume in each TR.
 fn frame_time(header: &DataSet) -> Option<f64> {
-    let is_echo_planar = header.lists(tags::SCANNING_SEQUENCE, "EP")
-        || header.lists(tags::ECHO_PLANAR_PULSE_SEQUENCE, "YES");
+    let is_echo_planar = echo_planar::is_echo_planar(header);
     let repetition = || {
         header
             .number(tags::REPETITION_TIME)
@@ -243,6 +244,7 @@ impl Frame {
                     .map_or(tags::IMAGE_TYPE, |_| tags::FRAME_TYPE),
             ),
             moment: Moment::of(header),
+            slice_time: echo_planar::ge_slice_time(header),
         })
     }
 }

@@ -1,26 +1,22 @@
 //! Siemens' mosaics and United Imaging's grids: the slices of a volume as the tiles of one image, row by row.
 
-use std::collections::BTreeMap;
-
 use dicom_dictionary_std::tags;
 use nalgebra::Vector3;
 
-use super::dataset::{DataSet, decimal};
+use super::csa::Csa;
+use super::dataset::DataSet;
+use super::echo_planar::seconds_of_day;
 use super::frame::{Frame, Plane, directions};
-use super::vendors::{siemens, united_imaging};
+use super::vendors::united_imaging;
 use crate::Result;
-use crate::io::file::source::Endian;
 
 /// Far more than any scan has.
 const MOST_TILES: f64 = 4096.0;
 
 pub(super) fn of_siemens(whole: &Frame, header: &DataSet) -> Result<Vec<Frame>> {
     let file = &whole.instance.file;
-    let fields = header
-        .find(siemens::CSA_IMAGE_HEADER)
-        .and_then(|tag| fields(header.bytes(tag)?))
-        .unwrap_or_default();
-    let field = |name: &str| fields.get(name.as_bytes()).map_or(&[][..], Vec::as_slice);
+    let csa = Csa::of(header);
+    let field = |name| csa.numbers(name);
     // Tiles follow the scanner's normal, which may oppose that of the rows and columns. Reversed image numbering
     // turns it round too. Nothing else tells which way they go.
     let (&[count], &[x, y, z]) = (field("NumberOfImagesInMosaic"), field("SliceNormalVector"))
@@ -63,6 +59,7 @@ pub(super) fn of_siemens(whole: &Frame, header: &DataSet) -> Result<Vec<Frame>> 
             position: first + step * slice as f64,
             ..plane
         }),
+        slice_time: field("MosaicRefAcqTimes").get(slice).map(|ms| ms / 1e3),
         ..whole.clone()
     };
     Ok((0..count as usize).map(tile).collect())
@@ -75,8 +72,15 @@ pub(super) fn of_united_imaging(whole: &Frame, header: &DataSet) -> Result<Vec<F
         .find(united_imaging::TILES)
         .into_iter()
         .flat_map(|tag| header.items(tag));
-    let positions: Option<Vec<[f64; 3]>> = items
-        .map(|item| item.ok()?.numbers(tags::IMAGE_POSITION_PATIENT))
+    let positions: Option<Vec<([f64; 3], Option<f64>)>> = items
+        .map(|item| {
+            item.ok().and_then(|item| {
+                Some((
+                    item.numbers(tags::IMAGE_POSITION_PATIENT)?,
+                    seconds_of_day(&item),
+                ))
+            })
+        })
         .collect();
     let positions = positions.filter(|positions| !positions.is_empty());
     let (Some(positions), Some(directions), Some(_)) =
@@ -94,7 +98,8 @@ pub(super) fn of_united_imaging(whole: &Frame, header: &DataSet) -> Result<Vec<F
         )));
     }
     let size = [columns / across, rows / down];
-    let tile = |(slice, position): (usize, [f64; 3])| Frame {
+    let tile = |(slice, (position, slice_time)): (usize, ([f64; 3], _))| Frame {
+        slice_time,
         corner: [slice % across * size[0], slice / across * size[1]],
         size,
         plane: Some(Plane {
@@ -104,28 +109,4 @@ pub(super) fn of_united_imaging(whole: &Frame, header: &DataSet) -> Result<Vec<F
         ..whole.clone()
     };
     Ok(positions.into_iter().enumerate().map(tile).collect())
-}
-
-/// The numbers of each field of a CSA header, by its name.
-///
-/// After 16 bytes, the third word of which counts the fields, each field has 84 bytes that start with its name and
-/// have its number of items at 76. An item has 16 bytes with its length at 4, and then text, padded to whole words.
-fn fields(csa: &[u8]) -> Option<BTreeMap<&[u8], Vec<f64>>> {
-    fn until_nul(text: &[u8]) -> &[u8] {
-        text.split(|&byte| byte == 0).next().unwrap_or_default()
-    }
-    let word = |at: usize| Endian::Little.get::<u32>(csa, at).map(|word| word as usize);
-    let (mut fields, mut at) = (BTreeMap::new(), 16);
-    for _ in 0..word(8).filter(|_| csa.starts_with(b"SV10"))? {
-        let (name, items, mut numbers) =
-            (until_nul(csa.get(at..at + 64)?), word(at + 76)?, Vec::new());
-        at += 84;
-        for _ in 0..items {
-            let len = word(at + 4)?;
-            numbers.extend(decimal(until_nul(csa.get(at + 16..)?.get(..len)?)));
-            at += 16 + len.next_multiple_of(4);
-        }
-        fields.insert(name, numbers);
-    }
-    Some(fields)
 }

@@ -35,6 +35,11 @@ pub(super) fn of_series(volume: &Volume) -> Sequence {
     sequence.echo_times.clone_from(&volume.echo_times);
 
     let times = frames.chunks(frames.len() / volume.dims[0].1);
+    sequence.slice_times = times
+        .clone()
+        .next()
+        .and_then(slice_times)
+        .unwrap_or_default();
     sequence.inversion_time = inversion_time(frames);
     if sequence.inversion_time.is_none() {
         sequence.inversion_times = times
@@ -68,6 +73,22 @@ pub(super) fn of_series(volume: &Volume) -> Sequence {
         }
     }
     sequence
+}
+
+/// Where and when each slice of one volume was measured, if the slices differ in time.
+fn slice_times(frames: &[&Frame]) -> Option<Vec<[f64; 4]>> {
+    let times: Vec<f64> = frames
+        .iter()
+        .map(|frame| frame.slice_time)
+        .collect::<Option<_>>()?;
+    let first = times
+        .iter()
+        .copied()
+        .reduce(f64::min)
+        .filter(|&first| times.iter().any(|&time| time > first))?;
+    let placed =
+        |(frame, time): (&&Frame, f64)| Some(frame.plane?.position.push(time - first).into());
+    frames.iter().zip(times).map(placed).collect()
 }
 
 /// The value, if all `frames` have the same.

@@ -6,6 +6,7 @@ use dicom_encoding::text::{SpecificCharacterSet, TextCodec};
 
 use super::attributes::{Attributes, is_uid, new_uid};
 use super::dataset::DataSet;
+use super::echo_planar;
 use super::frame::directions;
 use crate::Study;
 
@@ -147,6 +148,9 @@ pub(super) fn read(header: &DataSet) -> Study {
         _ => None,
     };
     study.sequence.phase_direction = side.and_then(|side| Some(directions(header)?[side].into()));
+    if let Some(side) = side.filter(|_| echo_planar::is_echo_planar(header)) {
+        echo_planar::describe(header, side, &mut study.sequence);
+    }
     study
 }
 

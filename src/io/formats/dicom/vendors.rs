@@ -51,6 +51,16 @@ pub(super) mod ge {
     pub const IMAGE_TYPE: Private = Private::new(0x0043, PARAMETERS, 0x2f, VR::SS);
     /// Some releases add 10⁹ to it.
     pub const B_VALUE: Private = Private::new(0x0043, PARAMETERS, 0x39, VR::IS);
+    /// Binary fields, with the polarity of the phase encoding.
+    pub const USER_DATA: Private = Private::new(0x0043, PARAMETERS, 0x2a, VR::OB);
+    /// In microseconds.
+    pub const ECHO_SPACING: Private = Private::new(0x0043, PARAMETERS, 0x2c, VR::SS);
+    /// The first is the share of the lines that were measured.
+    pub const ASSET_FACTORS: Private = Private::new(0x0043, PARAMETERS, 0x83, VR::DS);
+    /// The first is the number of slices that were excited together.
+    pub const BANDS: Private = Private::new(0x0043, PARAMETERS, 0xb6, VR::LO);
+    /// Gzipped lines of a name and a quoted value.
+    pub const PROTOCOL: Private = Private::new(0x0025, "GEMS_SERS_01", 0x1b, VR::OB);
 }
 
 pub(super) mod siemens {

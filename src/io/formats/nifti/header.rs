@@ -65,6 +65,8 @@ pub(super) struct Header {
     pub quatern: [f64; 3],
     pub qoffset: [f64; 3],
     pub srow: [[f64; 4]; 3],
+    /// What the values mean, in up to 15 letters.
+    pub intent_name: String,
 }
 
 impl Header {
@@ -114,6 +116,7 @@ impl Header {
             quatern: [header.quatern_b, header.quatern_c, header.quatern_d].map(f64::from),
             qoffset: [header.quatern_x, header.quatern_y, header.quatern_z].map(f64::from),
             srow: [header.srow_x, header.srow_y, header.srow_z].map(|row| row.map(f64::from)),
+            intent_name: text(&header.intent_name),
         })
     }
 
@@ -136,6 +139,7 @@ impl Header {
             qoffset: from_fn(|index| double(376 + 8 * index)),
             srow: from_fn(|row| from_fn(|column| double(400 + 32 * row + 8 * column))),
             xyzt_units: int(500) as u8,
+            intent_name: text(&bytes[508..524]),
         }
     }
 
@@ -156,6 +160,7 @@ impl Header {
             put(352, bytemuck::bytes_of(&[self.quatern, self.qoffset]));
             put(400, bytemuck::bytes_of(&self.srow));
             put(500, &[self.xyzt_units]);
+            put(508, self.intent_name.as_bytes());
             return bytes;
         }
         let floats = |values: &[f64]| {
@@ -179,7 +184,14 @@ impl Header {
         );
         put(256, &floats(&[self.quatern, self.qoffset].concat()));
         put(280, &floats(self.srow.as_flattened()));
+        put(328, self.intent_name.as_bytes());
         put(344, &[b'n', kind, b'1', 0]);
         bytes
     }
+}
+
+fn text(field: &[u8]) -> String {
+    String::from_utf8_lossy(field)
+        .trim_end_matches('\0')
+        .to_owned()
 }

@@ -8,4 +8,4 @@ mod write;
 
 pub(crate) use pair::pair;
 pub(crate) use read::read;
-pub(crate) use write::write;
+pub(crate) use write::{file_axes, write};

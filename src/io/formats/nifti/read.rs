@@ -13,7 +13,8 @@ use crate::io::Expect;
 use crate::io::arrays::bare::{BareArray, Listing};
 use crate::io::file::limits;
 use crate::io::file::source::{Endian, MOST_INFLATION, Source, element_count};
-use crate::{Axis, Data, Element, ElementType, Error, Result, Shape};
+use crate::io::formats::bids::Sidecar;
+use crate::{Axis, Data, Element, ElementType, Error, Meta, Quantity, Result, Shape};
 
 const AXES: [Axis; 7] = [
     Axis::X,
@@ -64,6 +65,17 @@ pub(crate) fn read(path: &Path, files: &[PathBuf], expect: &Expect) -> Result<Ba
         )));
     };
     let (rank, mut axes) = (sizes.len(), AXES[..sizes.len()].to_vec());
+    let sidecar = Sidecar::beside(path);
+    if rank > 3 {
+        sidecar.name_volumes(&mut axes[3..], &sizes[3..]);
+    }
+    let mut meta = Meta {
+        geometry: Some(affine::geometry(&header)),
+        frame_time: frame_time(&header).filter(|_| rank > 3),
+        quantity: Quantity::labelled(&header.intent_name),
+        ..Meta::default()
+    };
+    sidecar.describe(&mut meta, &sizes);
     if channels > 1 {
         sizes.insert(0, channels);
         axes.insert(0, Axis::Component);
@@ -82,8 +94,7 @@ pub(crate) fn read(path: &Path, files: &[PathBuf], expect: &Expect) -> Result<Ba
     if channels == 1 {
         values = scaled(values, &header)?;
     }
-    values.meta_mut().geometry = Some(affine::geometry(&header));
-    values.meta_mut().frame_time = frame_time(&header).filter(|_| rank > 3);
+    *values.meta_mut() = meta;
     let axes = match expect {
         Expect::Image => Some(axes),
         Expect::CoilMaps(kspace) => axes_of_stacked_maps(&sizes, kspace),

@@ -11,7 +11,7 @@ use super::header::{DATATYPES, EXTENDER_BYTES, Header, NIFTI1_BYTES, NIFTI2_BYTE
 use crate::io::arrays::recast::Recast;
 use crate::io::file::names::has_extension;
 use crate::io::file::staging::Staging;
-use crate::{Axis, Data, ElementType, Error, Result, Shape};
+use crate::{Axis, Data, ElementType, Error, Quantity, Result, Shape};
 
 const TIMES: [Axis; 3] = [Axis::Time, Axis::CardiacPhase, Axis::Repetition];
 
@@ -35,6 +35,7 @@ pub(crate) fn write(
         dim: [1; 8],
         pixdim: [1.0; 8],
         scl_slope: 1.0,
+        intent_name: meta.quantity.map(Quantity::label).unwrap_or_default(),
         ..Header::default()
     };
     if axes.len() >= header.dim.len() {
@@ -113,7 +114,7 @@ fn write_file(path: &Path, pieces: &[&[u8]], staging: &mut Staging) -> Result<()
 }
 
 /// Fastest first: x, y, z or else slice, the times, and the rest in the standard order.
-fn file_axes(shape: &Shape, has_geometry: bool) -> Vec<Axis> {
+pub(crate) fn file_axes(shape: &Shape, has_geometry: bool) -> Vec<Axis> {
     let either = |usual, other| {
         if shape.size(usual) == 1 && shape.size(other) > 1 {
             other

@@ -2,6 +2,7 @@
 
 use std::f32::consts::PI;
 
+use super::legend::Legend;
 use super::{gif, view};
 use crate::io::ComplexPart;
 use crate::io::arrays::recast::Recast;
@@ -14,20 +15,35 @@ const CLIPPED: f64 = 0.002;
 /// The window is set from about this many values.
 const WINDOW_SAMPLES: usize = 1 << 20;
 
+/// A medical picture is enlarged by a whole factor, until its longer side has at least so many pixels.
+const LEAST_SIDE: usize = 640;
+
+/// How an image is shown.
+#[derive(Clone, Copy)]
+pub(super) struct Look {
+    pub part: Option<ComplexPart>,
+    /// Whether it is enlarged and gets a legend.
+    pub is_medical: bool,
+}
+
 /// 8-bit pixels of shape (y, x, component).
-pub(super) fn montage(data: &Data, part: Option<ComplexPart>) -> Result<Data> {
-    let picture = tiled(data, part, false)?;
+pub(super) fn montage(data: &Data, look: Look) -> Result<Data> {
+    let picture = tiled(data, look, false)?;
     let layout = picture.shape().without(Axis::Time);
     picture.reshaped(layout)
 }
 
 /// 8-bit pixels of shape (time, y, x, component): a montage of each frame, all under one window.
-pub(super) fn film(data: &Data, part: Option<ComplexPart>) -> Result<Data> {
-    tiled(data, part, true)
+pub(super) fn film(data: &Data, look: Look) -> Result<Data> {
+    tiled(data, look, true)
 }
 
-fn tiled(data: &Data, part: Option<ComplexPart>, plays: bool) -> Result<Data> {
-    let [right, down] = view::directions(data);
+fn tiled(data: &Data, Look { part, is_medical }: Look, plays: bool) -> Result<Data> {
+    let [mut right, mut down] = view::directions(data);
+    let quantity = data
+        .meta()
+        .quantity
+        .filter(|_| is_medical && part != Some(ComplexPart::Phase));
     let shape = data.shape();
     let channels = if shape.size(Axis::Component) == 3 && part.is_none() {
         3
@@ -49,6 +65,10 @@ fn tiled(data: &Data, part: Option<ComplexPart>, plays: bool) -> Result<Data> {
         _ if is_bytes && (channels > 1 || plays) => (0.0, 255.0),
         _ => window(values),
     };
+    let (black, white) = match quantity {
+        Some(quantity) if quantity.is_signed() => (black.min(-white), white.max(-black)),
+        _ => (black, white),
+    };
 
     let tiles = planes.count().min(MOST_TILES);
     if tiles < planes.count() {
@@ -60,6 +80,11 @@ fn tiled(data: &Data, part: Option<ComplexPart>, plays: bool) -> Result<Data> {
     let square = ((tiles * down.pixels) as f64 / right.pixels as f64).sqrt();
     let rows = tiles.div_ceil((square.ceil() as usize).clamp(1, tiles));
     let columns = tiles.div_ceil(rows);
+    if is_medical {
+        let zoom = LEAST_SIDE.div_ceil((rows * down.pixels).max(columns * right.pixels));
+        right.pixels *= zoom;
+        down.pixels *= zoom;
+    }
     let (height, width) = (rows * down.pixels, columns * right.pixels);
     let layout = Shape::new([
         (Axis::Time, frames),
@@ -98,7 +123,12 @@ fn tiled(data: &Data, part: Option<ComplexPart>, plays: bool) -> Result<Data> {
             }
         }
     }
-    Ok(picture)
+    let sides = right.sides.zip(down.sides).filter(|_| is_medical);
+    let legend = Legend {
+        sides: sides.map(|([left, right], [top, bottom])| [left, right, top, bottom]),
+        scale: quantity.map(|quantity| (quantity, [black, white])),
+    };
+    legend.around(picture)
 }
 
 /// With no weight, a neighbour that is NaN does not spread.

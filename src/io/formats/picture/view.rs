@@ -15,6 +15,8 @@ pub(super) struct Direction {
     is_flipped: bool,
     /// The length on the screen, whose pixels are square.
     pub pixels: usize,
+    /// The letters of the patient's sides that it runs from and to.
+    pub sides: Option<[char; 2]>,
 }
 
 impl Direction {
@@ -50,7 +52,7 @@ pub(super) fn directions(data: &Data) -> [Direction; 2] {
     let long = Vec::from_iter((0..3).filter(|&index| shape.size(axes[index]) > 1));
     let mut plane = long.first_chunk().copied().unwrap_or([0, 1]);
 
-    let mut flips = [false; 2];
+    let (mut flips, mut sides) = ([false; 2], [None; 2]);
     if let Some(geometry) = geometry.filter(|geometry| geometry.is_oriented()) {
         let along = |index: usize| Vector3::from(geometry.steps()[index]).normalize();
         let (left, posterior, inferior) = (Vector3::x(), Vector3::y(), -Vector3::z());
@@ -66,6 +68,8 @@ pub(super) fn directions(data: &Data) -> [Direction; 2] {
             plane.reverse();
         }
         flips = agreement(plane).map(|cosine| cosine < 0.0);
+        sides =
+            screen.map(|direction| Some([['R', 'L'], ['A', 'P'], ['H', 'F']][direction.iamax()]));
     }
 
     let voxel_size =
@@ -82,6 +86,7 @@ pub(super) fn directions(data: &Data) -> [Direction; 2] {
             axis,
             size,
             is_flipped: flips[side],
+            sides: sides[side],
             pixels: (size as f64 * stretch).round() as usize,
         }
     })

@@ -7,10 +7,10 @@ use image::codecs::jpeg::JpegEncoder;
 use image::{ColorType, DynamicImage, ImageBuffer, ImageError, ImageFormat};
 
 use super::gif;
-use super::montage::{film, montage};
-use crate::io::ComplexPart;
+use super::montage::{Look, film, montage};
 use crate::io::arrays::recast::Recast;
 use crate::io::file::staging::Staging;
+use crate::io::{ComplexPart, SaveOptions};
 use crate::{Axis, Data, ElementType, Error, Geometry, Result, Shape};
 
 const JPEG_QUALITY: u8 = 95;
@@ -19,21 +19,29 @@ pub(crate) fn write(
     data: &Data,
     path: &Path,
     format: ImageFormat,
-    part: Option<ComplexPart>,
+    options: &SaveOptions,
     staging: &mut Staging,
 ) -> Result<()> {
+    let (part, meta) = (options.part, data.meta());
+    // A photograph or a bare array keeps its pixels.
+    let is_medical = !options.plain_picture
+        && (meta.geometry.is_some() || meta.quantity.is_some() || data.element().is_complex());
     let shown = match part {
         Some(ComplexPart::Phase) => part,
         None if !data.element().is_complex() => None,
         _ => Some(ComplexPart::Magnitude),
     };
+    let look = Look {
+        part: shown,
+        is_medical,
+    };
     let data = Recast::part(data, shown)?;
     if format == ImageFormat::Gif {
-        return write_film(&film(&data, shown)?, data.meta().frame_time, path, staging);
+        return write_film(&film(&data, look)?, data.meta().frame_time, path, staging);
     }
     let pixels = match pixel_layout(&data) {
         Some(layout) => Recast::new(&data, &layout)?,
-        None => montage(&data, shown)?.into(),
+        None => montage(&data, look)?.into(),
     };
     let too_large = || {
         Error::shape(format!(

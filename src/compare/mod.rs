@@ -1,8 +1,11 @@
 //! How far an image is from a reference.
 
+mod similarity;
+
 use num_complex::Complex64;
 use serde::Serialize;
 
+use crate::io::ComplexPart;
 use crate::{Data, ElementType, Error, Result};
 
 /// How far rounding in single precision takes a magnitude off the positive real axis, as a share of the largest value.
@@ -33,6 +36,9 @@ pub struct Comparison {
     pub nrmse: f64,
     /// 20·log₁₀(max |b| / rms(a − b)) in decibels; infinite if they are equal.
     pub psnr: f64,
+    /// The structural similarity as scikit-image gives it for `data_range = b.max() - b.min()`, of magnitudes if the values
+    /// are complex. An axis of under 7 counts separate images, and an array with no longer axis has none.
+    pub ssim: Option<f64>,
     /// max |a − b|
     pub largest_error: f64,
     /// Whether a and b stand for magnitudes in all figures.
@@ -45,6 +51,11 @@ impl Comparison {
     /// # Errors
     /// The sizes differ, a value is not finite, or the reference is all zero.
     pub fn new(image: &Data, reference: &Data) -> Result<Self> {
+        Self::of_part(image, reference, None)
+    }
+
+    /// Like [`new`](Self::new), for one `part` of the values. Each phase is taken within π of the reference's.
+    pub fn of_part(image: &Data, reference: &Data, part: Option<ComplexPart>) -> Result<Self> {
         let [shape, expected] = [image, reference].map(|data| data.shape().squeezed());
         if shape.sizes() != expected.sizes() {
             return Err(Error::shape(format!(
@@ -54,6 +65,7 @@ impl Comparison {
         let (mut a, mut b) = (widened(image, "image")?, widened(reference, "reference")?);
         let (a, b) = (a.values_mut::<Complex64>()?, b.values_mut::<Complex64>()?);
         let magnitudes = match [image, reference].map(|data| data.element().is_complex()) {
+            _ if part.is_some() => part == Some(ComplexPart::Magnitude),
             [false, false] => false,
             [true, true] => !has_phase(a) || !has_phase(b),
             _ => true,
@@ -63,7 +75,21 @@ impl Comparison {
                 .chain(b.iter_mut())
                 .for_each(|value| *value = value.norm().into());
         }
+        if part == Some(ComplexPart::Phase) {
+            for (a, b) in a.iter_mut().zip(b.iter_mut()) {
+                let gap = Complex64::cis(a.arg() - b.arg()).arg();
+                (*a, *b) = ((b.arg() + gap).into(), b.arg().into());
+            }
+        }
         let (a, b) = (&*a, &*b);
+        let is_real = a.iter().chain(b).all(|value| value.im == 0.0);
+        let [shown, wanted] = [a, b].map(|values| {
+            Vec::from_iter(
+                values
+                    .iter()
+                    .map(|value| if is_real { value.re } else { value.norm() }),
+            )
+        });
         let peak = b.iter().map(|b| b.norm()).fold(0.0, f64::max);
         if peak == 0.0 {
             return Err(Error::data(
@@ -78,6 +104,7 @@ impl Comparison {
             scale,
             nrmse: (squared_error / b.iter().map(Complex64::norm_sqr).sum::<f64>()).sqrt(),
             psnr: 20.0 * (peak / (squared_error / b.len() as f64).sqrt()).log10(),
+            ssim: similarity::structural_similarity(&shown, &wanted, &expected.sizes()),
             largest_error: errors().fold(0.0, f64::max),
             magnitudes,
         })
