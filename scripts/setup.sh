@@ -159,6 +159,15 @@ need_browser() {
 
 # The linters, and the libraries that the tests in tests/python hold the binary against.
 venv=$tools/python
+# PyPI's PyTorch pulls gigabytes of CUDA, so the tests of `clarmor.torch` get conda-forge's, in an environment of their own.
+torch_python=$tools/torch/bin/python
+need_torch() {
+    [[ -f $tools/torch/complete ]] && return
+    rm -rf "$tools/torch"
+    conda_install "$tools/torch" python=3.11 pytorch-cpu numpy tqdm pytest pip
+    touch "$tools/torch/complete"
+}
+
 need_python() {
     cmp --quiet .ci/requirements.txt "$venv/requirements.txt" && return
     python3 -c 'import ensurepip' 2>/dev/null || { can_use_apt && apt_install python3-venv; } ||

@@ -39,7 +39,7 @@ mod redact;
 pub mod registry;
 pub mod report;
 mod serve;
-mod view;
+pub mod view;
 
 pub use app::{Background, ClApp, ClAppBuilder, ProcessHandle};
 pub use bytes::Bytes;
@@ -61,7 +61,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use kernel::{
     Arg, BoundKernel, Call, Number, Operand, Program, Range, Source, Value, round_up,
 };
-pub use pipeline::Pipeline;
+pub use pipeline::{Pipeline, Steps};
 pub use process::{
     Chain, Chunked, HostTask, KernelTask, Outputs, Ports, Process, Recipe, Step, expect_inputs,
 };

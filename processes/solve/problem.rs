@@ -161,15 +161,39 @@ impl Problem {
 
     /// Binds the whole solve, from the data `y` to the solution `x`.
     pub fn bind(&self, cx: &mut Context, y: DataHandle, x: DataHandle) -> Result<Routine> {
+        self.bind_from(cx, (y, self.operator.range()), x, |cx, rhs| {
+            self.operator.adjoint(cx, y, rhs)
+        })
+    }
+
+    /// The same from Aᴴ·y. With no penalty it applies (AᴴA + λ)⁻¹, to any `image`.
+    pub fn bind_normal(
+        &self,
+        cx: &mut Context,
+        image: DataHandle,
+        x: DataHandle,
+    ) -> Result<Routine> {
+        self.bind_from(cx, (image, self.operator.domain()), x, |_, rhs| {
+            Ok(Routine::from_fn(move |cx| {
+                cx.copy(&cx.view(image)?, &cx.view(rhs)?).map(drop)
+            }))
+        })
+    }
+
+    /// `start` binds the work that fills the right-hand side from `y`, which must have the shape that comes with it.
+    fn bind_from(
+        &self,
+        cx: &mut Context,
+        (y, range): (DataHandle, Shape),
+        x: DataHandle,
+        start: impl FnOnce(&mut Context, DataHandle) -> Result<Routine>,
+    ) -> Result<Routine> {
         if self.guess == Some(x) {
             return Err(Error::parameter(
                 "a solve overwrites its solution, so the guess must be another array",
             ));
         }
-        let given = [
-            ("data", y, self.operator.range()),
-            ("solution", x, self.operator.domain()),
-        ];
+        let given = [("data", y, range), ("solution", x, self.operator.domain())];
         let guess = self
             .guess
             .map(|guess| ("guess", guess, self.operator.domain()));
@@ -212,9 +236,7 @@ impl Problem {
         };
         let mut iteration = solver.bind(cx, &system)?;
         let iterate = Routine::from_fn(move |cx| stop.run(cx, &mut iteration, residuals));
-        Ok(self
-            .operator
-            .adjoint(cx, y, rhs)?
+        Ok(start(cx, rhs)?
             .then(scale_down)
             .then(iterate)
             .then(scale_up))

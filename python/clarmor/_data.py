@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copy
+import pathlib
 import pickle
+import tempfile
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
@@ -16,9 +18,15 @@ from . import _arrays, _native, _options
 from ._arrays import Array, Axes
 from ._errors import InputError
 from ._options import Part, Path
+from ._page import Page
 
 NO_META = _native.Meta(None, None, None)
 _PART_TYPES = {"mask": np.float32, "weights": np.float32, "trajectory": np.float32, "maps": np.complex64}
+#: What `Data` answers as its array does.
+_OF_ARRAY = frozenset(
+    "T all any argmax argmin astype conj conjugate copy flags flat flatten imag item itemsize max mean min nbytes "
+    "ravel real reshape size squeeze std strides sum tobytes tolist var".split()  # noqa: SIM905
+)
 
 
 class Data(NDArrayOperatorsMixin):
@@ -137,6 +145,7 @@ class Data(NDArrayOperatorsMixin):
         part: Part | None = None,
         anonymize: bool = False,
         force: bool = False,
+        plain_picture: bool = False,
         series_description: str | None = None,
         series_number: int | None = None,
     ) -> None:
@@ -149,18 +158,26 @@ class Data(NDArrayOperatorsMixin):
                 that was told otherwise. Other data keeps its type.
             anonymize: Leaves the patient and the study out, as it does anyway if `recon` was told to.
             force: Also replaces what is no plain image, such as another scan. An image never replaces raw data.
+            plain_picture: Gives a picture one pixel for each voxel, and no letters or colours.
             series_description: Names a DICOM series.
             series_number: Numbers a DICOM series.
         """
         paths = [path, *more]
         if self._origin is None:
-            _native.save(pack(self), paths, part, anonymize, force, (series_description, series_number))
+            _native.save(
+                pack(self),
+                paths,
+                part,
+                (anonymize, force, plain_picture),
+                (series_description, series_number),
+            )
             return
         source, options = self._origin
         given = {
             "part": part,
             "anonymize": anonymize,
             "force": force,
+            "plain_picture": plain_picture,
             "series_description": series_description,
             "series_number": series_number,
         }
@@ -168,6 +185,39 @@ class Data(NDArrayOperatorsMixin):
         parsed = _options.parsed(options | changes)
         parsed.check_outputs(source, paths)
         parsed.save(pack(self), paths)
+
+    def view(self, other: ArrayLike | None = None, *, height: int = 640) -> Page:
+        """The viewer, which a notebook shows in place. With an `other` array it shows both, and their difference."""
+        return Page(_native.page(pack(self), None if other is None else pack(as_data(other))), height)
+
+    def _repr_png_(self) -> bytes | None:
+        """A notebook shows an image as it would be saved: turned as radiologists view it. K-space stays text."""
+        if (
+            not {"x", "y"} <= set(self._axes)
+            or self._parts.keys() & {"mask", "noise"}
+            or not self._array.size
+        ):
+            return None
+        with tempfile.TemporaryDirectory() as folder:
+            path = pathlib.Path(folder, "picture.png")
+            _native.save(
+                pack(self.with_parts(**dict.fromkeys(self._parts))), [path], None, (False,) * 3, (None, None)
+            )
+            return path.read_bytes()
+
+    def __getattr__(self, name: str) -> Any:  # noqa: ANN401
+        if name not in _OF_ARRAY:
+            raise AttributeError(f"clarmor.Data has no attribute `{name}`; `.array` gives the NumPy array")
+        return getattr(self._array, name)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *_OF_ARRAY]
+
+    def __dlpack__(self, **options: Any) -> Any:  # noqa: ANN401
+        return self._array.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._array.__dlpack_device__()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False and dtype is not None and np.dtype(dtype) != self.dtype:

@@ -113,14 +113,16 @@ def settings(parameters: Mapping[str, object]) -> list[tuple[str, str]]:
     return [(name, ",".join(words(value))) for name, value in parameters.items() if value is not None]
 
 
-def parsed(options: Mapping[str, object]) -> _native.ReconOptions:
+def parsed(
+    options: Mapping[str, object], denoiser: "_native._Function | None" = None
+) -> _native.ReconOptions:
     """The options, checked. Those that name files must have paths."""
     for name in options.keys() - NAMES:
         close = difflib.get_close_matches(name, NAMES, n=1)
         way_out = f"did you mean `{close[0]}`?" if close else f"the options are {', '.join(sorted(NAMES))}"
         raise TypeError(f"there is no option `{name}`; {way_out}")
     return _native.ReconOptions(
-        [(name, words(value)) for name, value in options.items() if value is not None]
+        [(name, words(value)) for name, value in options.items() if value is not None], denoiser
     )
 
 

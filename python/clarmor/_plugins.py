@@ -29,5 +29,10 @@ def _read(folders: tuple[str, ...]) -> _native.Registry:
     return _native.Registry(folders)
 
 
+def folders() -> tuple[str, ...]:
+    """Those of all plugins."""
+    return _folders(_plugins)
+
+
 def registry() -> _native.Registry:
-    return _read(_folders(_plugins))
+    return _read(folders())

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from . import _arrays, _native, _options
+from . import _arrays, _denoiser, _native, _options
 from ._app import DeviceData, Place, Size, app_at
 from ._arrays import Axes
 from ._data import NO_META, Data, pack, unpack
@@ -16,6 +16,7 @@ from ._errors import InputError
 from ._options import Centre, FourierSign, Origin, ReconOptions, Regularisers, Source
 from ._process import chain
 from ._progress import Watcher, listening
+from ._raw import Raw
 from ._registry import process
 
 if TYPE_CHECKING:
@@ -23,11 +24,12 @@ if TYPE_CHECKING:
 
 
 def recon(
-    source: Source,
+    source: Source | Raw,
     *,
     axes: Axes | None = None,
     maps: Source | None = None,
     reg: Regularisers | None = None,
+    denoiser: _denoiser.Denoiser | None = None,
     device: Place = None,
     memory: Size = None,
     report: _options.Path | Sequence[_options.Path] | None = None,
@@ -39,10 +41,12 @@ def recon(
     The logger `clarmor` hears those choices at the level INFO.
 
     Args:
-        source: A raw file, or k-space as a file, a `Data` or an array of any layout. Zeros count as not sampled.
+        source: A raw file or its `Raw` readouts, or k-space as a file, a `Data` or an array of any layout. Zeros count as not sampled.
         axes: The names of its axes, such as `"coil,y,x"`. They are needed unless the sizes make them evident.
         maps: Coil maps to use instead of estimated ones.
         reg: Regularisers, such as `"wavelet"`, `"l2=0.01"` or `{"tv": 0.01, "time-tv": None}`.
+        denoiser: For plug and play: it cleans the image once an iteration, of which there are 30 by default. A
+            function gets one complex image, ([z,] y, x), and a `torch.nn.Module` a batch. Both are scaled to about 1.
         device: A device or an app; by default the fastest.
         memory: The most to use on the device, such as `"2G"`.
         report: Where to write an account of the reconstruction, as `.html` or `.json`.
@@ -55,7 +59,14 @@ def recon(
     """
     given: dict[str, object] = {"axes": axes, "maps": maps, "reg": reg, **options}
     path, arrays, paths = _stand_ins(source, given)
-    parsed = _options.parsed(paths)
+    if denoiser is None:
+        parsed = _options.parsed(paths)
+    else:
+        solve = {
+            "reg": [*_options.words(reg or []), "denoiser=1"],
+            "iters": paths.get("iters") or _denoiser.ITERATIONS,
+        }
+        parsed = _options.parsed(paths | solve, _denoiser.as_prox(denoiser))
     writes = any(given.get(name) is not None for name in _options.OUTPUTS)
     if writes:
         parsed.check_outputs(path, [])
@@ -87,7 +98,7 @@ def recon_stacks(path: _options.Path, **options: Any) -> list[Data]:  # noqa: AN
 
 
 def load(
-    path: _options.Path,
+    path: _options.Path | Raw,
     *,
     axes: Axes | None = None,
     kspace: bool = False,
@@ -122,11 +133,12 @@ def load(
     layout = {"transformed": transformed, "centre": centre, "origin": origin, "complex_pairs": complex_pairs}
     raw = {"fourier_sign": fourier_sign, "stack": stack, "seq": seq, "trust_counters": trust_counters}
     options = _options.parsed({"axes": axes, "select": select, **raw, **layout})
-    return unpack(_native.load(path, kspace, options, [], philips_scale))
+    name, edited = (path._path, [_edited(path)]) if isinstance(path, Raw) else (path, [])
+    return unpack(_native.load(name, kspace, options, edited, philips_scale))
 
 
 def espirit(
-    source: Source,
+    source: Source | Raw,
     *,
     axes: Axes | None = None,
     transformed: Axes | None = None,
@@ -194,7 +206,7 @@ def fit(
 
 
 def _stand_ins(
-    source: Source, options: Mapping[str, object]
+    source: Source | Raw, options: Mapping[str, object]
 ) -> tuple[str, list[_native._StandIn], dict[str, object]]:
     """The source's path, the arrays, and the options, with a name in place of each array."""
     arrays = []
@@ -202,6 +214,9 @@ def _stand_ins(
     def path(name: str, value: Any) -> str:  # noqa: ANN401
         if _options.is_path(value):
             return os.fsdecode(value)
+        if isinstance(value, Raw) and value is source:
+            arrays.append(_edited(value))
+            return value._path
         arrays.append(_stand_in(name, value))
         return name
 
@@ -215,6 +230,10 @@ def _stand_ins(
     files = {name: value for name, value in options.items() if name in _options.INPUTS and value is not None}
     paths = {name: path(f"the array `{name}`", value) for name, value in files.items()}
     return path("the array", source), arrays, {**options, **paths}
+
+
+def _edited(raw: Raw) -> _native._StandIn:
+    return raw._path, raw._native, True, False
 
 
 def _stand_in(name: str, value: object) -> _native._StandIn:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _arrays, _fourier, _native
-from ._app import Place, app_at
+from ._app import ClApp, DeviceData, Place, app_at
 from ._arrays import Array, Axes, ShapeLike
 from ._data import Data, named
 from ._errors import InputError
@@ -39,21 +39,30 @@ def sense(
     maps = on_host(maps)
     space = _arrays.SPACE[-2 if np.ndim(maps) <= 3 else -3 :]
     parts = {"maps": named(maps, ("coil", *space), "the array of coil maps", np.complex64)}
-    coil_images = {axis: size for axis, size in parts["maps"].sizes.items() if axis != "map-set"}
     if traj is None:
         if weights is not None:
             raise InputError("`weights` are for the samples of a trajectory, but `traj` is not given")
-        sampled = named(True if mask is None else on_host(mask), ("time", *coil_images), "the mask")
+        axes = ("time", *(axis for axis in parts["maps"].axes if axis != "map-set"))
+        sampled = named(True if mask is None else on_host(mask), axes, "the mask")
         parts["mask"] = sampled.with_array((sampled.array != 0).astype(np.float32))
-        kspace = parts["mask"].sizes | coil_images
     else:
         if mask is not None:
             raise InputError("`mask` is for Cartesian k-space; with `traj`, give `weights` instead")
         parts |= _sampling(traj, weights)
+    return _encoding(app, {name: app.add(part) for name, part in parts.items()}, {})
+
+
+def _encoding(app: ClApp, parts: Mapping[str, DeviceData], further: Mapping[str, int]) -> Operator:
+    """The operator of k-space with these parts, and with `further` axes that they may lack."""
+    coil_images = {axis: size for axis, size in parts["maps"].sizes.items() if axis != "map-set"}
+    if "mask" in parts:
+        kspace = parts["mask"].sizes | coil_images
+    else:
         kspace = {axis: size for axis, size in parts["trajectory"].sizes.items() if axis != "component"}
         kspace |= {axis: size for axis, size in coil_images.items() if axis not in _arrays.SPACE}
+    kspace.update(further)
     dims = [(axis, kspace[axis]) for axis in _arrays.standard(kspace)]
-    resident = {name: app.add(part)._resident for name, part in parts.items()}
+    resident = {name: part._resident for name, part in parts.items()}
     with app._turn() as native:
         return Operator(_native.Operator.encoding(native, dims, resident), app)
 

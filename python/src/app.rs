@@ -166,6 +166,15 @@ impl App {
         })
     }
 
+    /// Like `add`, but the data goes on reading Python's memory, which must not change while the result is in use.
+    fn lend(&self, py: Python<'_>, data: &Bound<'_, PyAny>) -> PyResult<Resident> {
+        let data = unpack(data)?;
+        self.with(py, None, |cx| {
+            let lent = cx.add(data);
+            Resident::of(cx, lent)
+        })
+    }
+
     fn get<'py>(&self, py: Python<'py>, data: &Resident) -> PyResult<Bound<'py, PyAny>> {
         pack(py, self.with(py, None, |cx| cx.get(data.handle))?)
     }

@@ -2,25 +2,44 @@
 
 use std::path::PathBuf;
 
+use clarmor::Steps;
 use clarmor::batch::{self, Job};
 use pyo3::prelude::*;
 
 use crate::app::App;
-use crate::call::detached;
+use crate::call::{OrRaise, detached};
 use crate::files::ReconOptions;
+use crate::process::Settings;
+use crate::registry::Registry;
 
 #[pyclass(frozen, module = "clarmor._native")]
 pub struct Batch(batch::Batch);
 
 #[pymethods]
 impl Batch {
+    /// With `steps`, or a `pipeline` file and its parameters, those of `registry` take the place of the reconstruction.
     #[new]
-    fn new(folder: PathBuf, options: &ReconOptions, formats: Vec<String>, number: bool) -> Self {
-        Self(
-            batch::Batch::new(folder, options.0.clone())
-                .formats(formats)
-                .numbered(number),
-        )
+    fn new(
+        folder: PathBuf,
+        options: &ReconOptions,
+        formats: Vec<String>,
+        number: bool,
+        registry: &Registry,
+        steps: Vec<String>,
+        pipeline: Option<(PathBuf, Settings)>,
+    ) -> PyResult<Self> {
+        let batch = batch::Batch::new(folder, options.0.clone())
+            .formats(formats)
+            .numbered(number);
+        let steps = match pipeline {
+            Some((path, parameters)) => Steps::of_file(path, parameters, &registry.0),
+            None if steps.is_empty() => return Ok(Self(batch)),
+            None => Steps::typed(steps, &registry.0),
+        };
+        steps
+            .and_then(|steps| batch.steps(steps))
+            .map(Self)
+            .or_raise()
     }
 
     /// Each job with its outputs.

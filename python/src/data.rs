@@ -81,9 +81,8 @@ impl Borrowed {
 
 impl AsRef<[u8]> for Borrowed {
     fn as_ref(&self) -> &[u8] {
-        // SAFETY: NumPy neither frees nor moves the memory of an array that is referred to. The package lends an
-        // array for one call only, or else a copy that no one else holds; that no other thread writes to it
-        // meanwhile is the caller's duty, as with NumPy's own functions.
+        // SAFETY: NumPy neither frees nor moves the memory of an array that is referred to. The bytes are read only
+        // during a call into the library; that no other thread writes to them meanwhile is the caller's duty, as with NumPy's own functions.
         unsafe { self.bytes.as_ref() }
     }
 }

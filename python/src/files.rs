@@ -2,18 +2,21 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use clarmor::io::{ArrayForm, Expect, LoadOptions, SaveOptions};
 use clarmor::processes::mri;
 use clarmor::processes::mri::OpenScan;
+use clarmor::registry::Registry;
 use clarmor::{Error, ErrorKind, Result};
 use pyo3::prelude::*;
 
 use crate::call::{OrRaise, detached};
 use crate::data::{pack, unpack};
+use crate::penalty::Denoiser;
+use crate::raw::Recording;
 
-/// An array that stands in for the file of this name, and whether its axes are named or else in Fortran order.
+/// An array or a recording that stands in for the file of this name, and whether its axes are named or else in Fortran order.
 pub type StandIn<'py> = (PathBuf, Bound<'py, PyAny>, bool, bool);
 
 /// Reads a file with those of `options` that bear on reading.
@@ -46,12 +49,15 @@ pub fn save(
     data: &Bound<'_, PyAny>,
     paths: Vec<PathBuf>,
     part: Option<&str>,
-    anonymize: bool,
-    force: bool,
+    switches: [bool; 3],
     series: (Option<String>, Option<i32>),
 ) -> PyResult<()> {
     let data = unpack(data)?;
-    let mut options = SaveOptions::new().anonymize(anonymize).force(force);
+    let [anonymize, force, plain_picture] = switches;
+    let mut options = SaveOptions::new()
+        .anonymize(anonymize)
+        .force(force)
+        .plain_picture(plain_picture);
     if let Some(part) = part {
         options = options.part(part.parse().or_raise()?);
     }
@@ -74,6 +80,9 @@ impl ReconOptions {
         arrays.into_iter().try_fold(
             self.0.load_options(),
             |options, (name, array, is_named, is_fortran)| {
+                if let Ok(recording) = array.cast::<Recording>() {
+                    return options.edited(name, recording.get().0.clone()).or_raise();
+                }
                 let form = match (is_named, is_fortran) {
                     (true, _) => ArrayForm::Named,
                     (false, true) => ArrayForm::ColumnMajor,
@@ -87,9 +96,15 @@ impl ReconOptions {
 
 #[pymethods]
 impl ReconOptions {
+    /// With a `denoiser`, `reg` can name that too.
     #[new]
-    fn new(values: Vec<(String, Vec<OsString>)>) -> PyResult<Self> {
-        let mut options = mri::ReconOptions::new();
+    #[pyo3(signature = (values, denoiser = None))]
+    fn new(values: Vec<(String, Vec<OsString>)>, denoiser: Option<Py<PyAny>>) -> PyResult<Self> {
+        let provide = |registry: Registry, function| {
+            registry.providing(mri::Regulariser::new(Denoiser(Arc::new(function))))
+        };
+        let mut options =
+            mri::ReconOptions::for_registry(&denoiser.into_iter().fold(Registry::new(), provide));
         values
             .iter()
             .try_for_each(|(name, values)| options.set_all(name, values).map(drop))

@@ -9,6 +9,7 @@
 mod app;
 mod batch;
 mod call;
+mod commands;
 mod data;
 mod files;
 mod maps;
@@ -16,6 +17,7 @@ mod meta;
 mod operator;
 mod penalty;
 mod process;
+mod raw;
 mod registry;
 mod steps;
 
@@ -42,6 +44,10 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(data::standard_order, module)?)?;
     module.add_function(wrap_pyfunction!(files::load, module)?)?;
     module.add_function(wrap_pyfunction!(files::save, module)?)?;
+    module.add_function(wrap_pyfunction!(commands::answer, module)?)?;
+    module.add_function(wrap_pyfunction!(commands::compare, module)?)?;
+    module.add_function(wrap_pyfunction!(commands::page, module)?)?;
+    module.add_class::<raw::Recording>()?;
     module.add_class::<app::App>()?;
     module.add_class::<app::Resident>()?;
     module.add_class::<batch::Batch>()?;

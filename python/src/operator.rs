@@ -186,6 +186,7 @@ impl Operator {
             Ok(Apply {
                 operator: operator.clone(),
                 problem: None,
+                is_normal: false,
             })
         })
     }
@@ -217,6 +218,23 @@ impl Operator {
             Ok(Apply {
                 operator: operator.clone(),
                 problem: Some(problem.clone()),
+                is_normal: false,
+            })
+        })
+    }
+
+    /// The process that applies (AᴴA + l2)⁻¹, by so many steps of conjugate gradients for each problem.
+    fn inverse(&self, l2: f32, iterations: usize, independent: Vec<String>) -> PyResult<Process> {
+        let operator = self.0.clone();
+        let problem = Problem::new(operator.clone())
+            .l2(l2)
+            .iterations(iterations)
+            .independent_along(axes(&independent).or_raise()?);
+        Process::new(move || {
+            Ok(Apply {
+                operator: operator.clone(),
+                problem: Some(problem.clone()),
+                is_normal: true,
             })
         })
     }
@@ -226,6 +244,8 @@ impl Operator {
 struct Apply {
     operator: Shared,
     problem: Option<Problem>,
+    /// Whether the solve starts from Aᴴ·y.
+    is_normal: bool,
 }
 
 impl clarmor::Process for Apply {
@@ -246,7 +266,9 @@ impl clarmor::Process for Apply {
             self.operator.domain(),
             self.operator.range(),
         );
-        let (from, to) = if self.problem.is_some() {
+        let (from, to) = if self.is_normal {
+            (domain.clone(), domain)
+        } else if self.problem.is_some() {
             (range, domain)
         } else {
             (domain, range)
@@ -264,6 +286,9 @@ impl clarmor::Process for Apply {
 
     fn init(&self, cx: &mut Context, ports: &Ports) -> Result<Routine> {
         match &self.problem {
+            Some(problem) if self.is_normal => {
+                problem.bind_normal(cx, ports.input(0), ports.output(0))
+            }
             Some(problem) => problem.bind(cx, ports.input(0), ports.output(0)),
             None => self.operator.forward(cx, ports.input(0), ports.output(0)),
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use clarmor::prelude::*;
 use clarmor::processes::Routine;
+use clarmor::processes::mri::Prior;
 use clarmor::processes::solve::{self, L1, LocallyLowRank, Prox, TotalVariation, Wavelet};
 use pyo3::prelude::*;
 
@@ -96,5 +97,29 @@ impl Prox for Function {
         thresholds: DataHandle,
     ) -> Result<Routine> {
         Ok(routine(self.0.clone(), vec![v, thresholds], z))
+    }
+}
+
+/// A function in the place of a reconstruction's proximal operator: plug and play.
+#[derive(Debug)]
+pub struct Denoiser(pub Arc<Py<PyAny>>);
+
+impl Prior for Denoiser {
+    fn name(&self) -> &'static str {
+        "denoiser"
+    }
+
+    fn coupled_axes(&self, _: &Shape) -> Result<Vec<Axis>> {
+        Ok(Axis::SPACE.to_vec())
+    }
+
+    fn penalty(
+        &self,
+        _: &mut Context,
+        _: DataHandle,
+        _: &Shape,
+        weight: solve::Weight,
+    ) -> Result<solve::Penalty> {
+        Ok(solve::Penalty::new(Function(self.0.clone()), weight).easing(0.0, 0))
     }
 }

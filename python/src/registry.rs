@@ -11,7 +11,7 @@ use crate::call::OrRaise;
 use crate::process::{Process, Settings, borrowed};
 
 #[pyclass(frozen, module = "clarmor._native")]
-pub struct Registry(clarmor::registry::Registry);
+pub struct Registry(pub clarmor::registry::Registry);
 
 #[pymethods]
 impl Registry {

@@ -25,6 +25,7 @@ mod record;
 mod shard;
 mod source;
 mod stamp;
+mod steps;
 mod writing;
 mod written;
 
@@ -35,13 +36,14 @@ use std::path::{Path, PathBuf};
 pub use record::Account;
 pub use shard::Shard;
 
-use crate::processes::mri::{OpenScan, ReconOptions};
+use crate::processes::mri::ReconOptions;
 use crate::redact::Redactor;
-use crate::{Access, Context, Data, Error, Result, io, journal};
+use crate::{Access, Context, Error, Result, Steps, io, journal};
 use ledger::Ledger;
 use names::Numbers;
 use record::State;
 use stamp::{Making, Stamp};
+pub(crate) use steps::Scan;
 
 /// One scan of a [`Batch`], and the name that its outputs get.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,6 +83,7 @@ impl Job {
 pub struct Batch {
     folder: PathBuf,
     options: ReconOptions,
+    steps: Option<Steps>,
     formats: Vec<String>,
     shard: Shard,
     is_numbered: bool,
@@ -100,6 +103,7 @@ impl Batch {
         Self {
             folder: folder.into(),
             options,
+            steps: None,
             formats,
             shard: Shard::default(),
             is_numbered: false,
@@ -258,29 +262,21 @@ impl Batch {
             .inspect_err(|_| self.abandon(job))
     }
 
-    pub(crate) fn read(&self, job: &Job) -> Result<(OpenScan, Making)> {
+    pub(crate) fn read(&self, job: &Job) -> Result<(Scan, Making)> {
         self.make_folders(job)?;
         let options = self.options_of(job)?;
         options.check_outputs(&job.input, &self.images(job))?;
         self.check_replaces(job)?;
         // Taken first, so that a file which changes while it is read is not done.
         let making = self.making(job);
-        let scan = options.open(&job.input)?;
-        self.note_stacks(
-            job,
-            Some(options.turns(scan.stack())).filter(|&count| count > 1),
-        )?;
+        let scan = self.open(job, &options)?;
+        let stack = if let Scan::Open(scan) = &scan {
+            scan.stack()
+        } else {
+            None
+        };
+        self.note_stacks(job, Some(options.turns(stack)).filter(|&count| count > 1))?;
         Ok((scan, making?))
-    }
-
-    pub(crate) fn reconstruct(
-        &self,
-        cx: &mut Context,
-        job: &Job,
-        scan: OpenScan,
-    ) -> Result<Vec<Data>> {
-        self.options_of(job)?
-            .reconstruct_stacks(cx, &job.input, scan)
     }
 
     /// The flags of the reconstruction, with no names of files if the batch is anonymized.
@@ -325,11 +321,17 @@ impl Batch {
         {
             options.set_all(option.name(), ["FILE"])?;
         }
-        Making::of(
-            &self.folder,
-            &options.words(),
-            &self.options.files(&job.input).paths(),
-        )
+        let (mut words, files) = (options.words(), self.options.files(&job.input));
+        words.extend(
+            self.steps
+                .iter()
+                .map(|steps| format!("steps={}", steps.digest()).into()),
+        );
+        let inputs = files
+            .paths()
+            .into_iter()
+            .chain(self.steps.iter().flat_map(Steps::files));
+        Making::of(&self.folder, &words, &Vec::from_iter(inputs))
     }
 
     fn images(&self, job: &Job) -> Vec<PathBuf> {

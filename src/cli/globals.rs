@@ -31,7 +31,7 @@ pub(super) struct Globals {
     memory: Option<Bytes>,
     /// A folder of plugins, whose processes become steps; repeatable
     #[arg(long, global = true, env = "CLARMOR_PLUGINS", value_name = "FOLDER")]
-    plugins: Vec<OsString>,
+    pub(super) plugins: Vec<OsString>,
     /// Prints the time of each process and kernel; with =FILE, also writes a trace for Perfetto
     #[arg(long, global = true, require_equals = true, value_name = "FILE.json")]
     profile: Option<Option<PathBuf>>,

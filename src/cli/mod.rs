@@ -20,7 +20,6 @@ mod run;
 mod send;
 mod serve;
 mod signals;
-mod steps;
 mod view;
 
 use std::ffi::OsString;
@@ -29,6 +28,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::registry::Registry;
+use crate::{Error, Result};
 use failure::Outcome;
 use globals::Globals;
 
@@ -76,7 +76,7 @@ impl Command {
             Self::Info(command) => command.run(globals),
             Self::Convert(command) => command.run(globals),
             Self::Compare(command) => command.run(globals),
-            Self::Phantom(command) => command.run(),
+            Self::Phantom(command) => Ok(command.run()?),
             Self::Mask(command) => command.run(globals),
             Self::Devices(command) => command.run(globals),
         }
@@ -108,5 +108,27 @@ pub fn main_with(arguments: impl IntoIterator<Item = OsString>, registry: Regist
     match command.run(&globals, registry) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(),
+    }
+}
+
+/// Does `info` or `phantom` within a program, and returns what the command would print. It leaves the logger and the signals alone.
+pub fn answer(words: impl IntoIterator<Item = OsString>) -> Result<String> {
+    let first_line = |wrong: clap::Error| {
+        Error::parameter(
+            wrong
+                .to_string()
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .trim_start_matches("error: "),
+        )
+    };
+    let Arguments { command, globals } =
+        Arguments::try_parse_from(["clarmor".into()].into_iter().chain(words))
+            .map_err(first_line)?;
+    match command {
+        Command::Info(info) => info.text(&globals),
+        Command::Phantom(phantom) => phantom.run().map(|()| String::new()),
+        _ => Err(Error::parameter("only info and phantom give an answer")),
     }
 }

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::failure::Outcome;
 use super::flags::{Flags, Writing};
 use crate::processes::mri;
 use crate::registry::ParameterValue;
@@ -128,7 +127,7 @@ fn with_kz(trajectory: &Data) -> crate::Result<Data> {
 }
 
 impl Phantom {
-    pub(super) fn run(self) -> Outcome {
+    pub(super) fn run(self) -> crate::Result<()> {
         let paths = Vec::from_iter(
             self.outputs
                 .iter()

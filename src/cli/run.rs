@@ -1,16 +1,20 @@
 //! `clarmor run`
 
 use std::ffi::OsString;
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use clap::Args;
 
+use super::console;
 use super::failure::Outcome;
 use super::flags::{Flags, Writing};
 use super::globals::Globals;
-use super::{inputs, steps};
+use crate::io::ComplexPart;
+use crate::processes::mri::{Purpose, ReconOptions};
 use crate::registry::Registry;
-use crate::{Access, Error, Pipeline, Process, Result, io};
+use crate::report::RunReport;
+use crate::{Context, Data, Error, Pipeline, Process, Progress, Result, Steps, io, pipeline};
 
 /// Runs processes on a file: steps in a row, or a pipeline file
 #[derive(Args)]
@@ -33,6 +37,12 @@ pub(super) struct Run {
     /// Replaces one of the pipeline's parameters; repeatable
     #[arg(long, requires = "pipeline", value_name = "KEY=VALUE")]
     set: Vec<String>,
+    /// What a NIfTI or DICOM file holds and a picture shows of complex values: magnitude, phase or complex
+    #[arg(long, value_name = "PART", value_parser = |text: &str| text.parse::<ComplexPart>().map(|_| text.to_owned()))]
+    part: Option<String>,
+    /// Writes the result with the times of its steps and their warnings as a page, or the facts as JSON; repeatable
+    #[arg(long = "report", value_name = "FILE.html|FILE.json")]
+    reports: Vec<PathBuf>,
     /// Leaves the patient and the study out of a DICOM or MRD output
     #[arg(long)]
     anonymize: bool,
@@ -40,69 +50,157 @@ pub(super) struct Run {
     writing: Flags<Writing>,
 }
 
+/// The steps of a pipeline file with each `KEY=VALUE` that is `set`.
+pub(super) fn steps_of_file(
+    path: &std::path::Path,
+    set: &[String],
+    registry: &Registry,
+) -> Result<Steps> {
+    let settings = set
+        .iter()
+        .map(|text| pipeline::settings(text))
+        .collect::<Result<Vec<_>>>()?;
+    Steps::of_file(path, settings.concat(), registry)
+}
+
 impl Run {
     pub(super) fn run(self, globals: &Globals, registry: &Registry) -> Outcome {
-        let (mut pipeline, files) = self.pipeline(registry)?;
+        let steps = match &self.pipeline {
+            Some(path) => steps_of_file(path, &self.set, registry)?,
+            None => Steps::typed(
+                self.rest.iter().map(|step| step.display().to_string()),
+                registry,
+            )?,
+        };
+        let mut pipeline = steps.pipeline()?;
+        let files = self.files(&steps, &pipeline)?;
+        let mut own = globals.recon_options(&self.writing, registry)?;
+        own.set("anonymize", self.anonymize.to_string())?
+            .set_all("part", &self.part)?;
+        let options = steps.added_to(own.clone())?;
+        let writing = self
+            .part
+            .iter()
+            .try_fold(options.given_save_options(), |writing, part| {
+                part.parse().map(|part| writing.part(part))
+            })?;
+        writing.check(&self.outputs, &files)?;
+        if options
+            .given()
+            .any(|(option, _)| option.is_input() || option.is_output())
+        {
+            options.check_outputs(&self.input, &self.outputs)?;
+        }
+
+        let report = RunReport::new(
+            &self.reports,
+            &files,
+            &self.outputs,
+            &options,
+            self.words(&own, globals),
+        )?;
+        let results = report.around(|| {
+            let inputs = load(&options, &pipeline, &files)?;
+            pipeline.describe(&Vec::from_iter(
+                inputs.iter().map(|input| input.desc().clone()),
+            ))?;
+            if self.reports.is_empty() {
+                return globals.with_app(|app| pipeline.results_of(app, inputs));
+            }
+            let show = |progress: &Progress| {
+                console::show(progress);
+                ControlFlow::Continue(())
+            };
+            let mut app = globals.open_app()?;
+            let work = |cx: &mut Context| pipeline.results_of(cx, inputs);
+            let (results, profile) = report.watch(&mut app, show, work)?;
+            globals.show_profile(&profile).map(|()| results)
+        })?;
+
+        options.require_parts(&results[0])?;
+        let paths = self.outputs.chunks(self.outputs.len() / results.len());
+        io::save_together(&Vec::from_iter(
+            results
+                .iter()
+                .zip(paths)
+                .map(|(result, paths)| (result, paths, writing.clone())),
+        ))?;
+        if options.given().any(|(option, _)| option.is_output()) {
+            options.save(results[0].try_clone()?, &[] as &[PathBuf])?;
+        }
+        Ok(report.write(&results[0])?)
+    }
+
+    /// The files that the pipeline takes, if there are as many as its inputs, and as many outputs as it gives.
+    fn files(&self, steps: &Steps, pipeline: &Pipeline) -> Result<Vec<PathBuf>> {
+        let mut files = vec![self.input.clone()];
+        files.extend(steps.files().map(PathBuf::from));
+        if let Some(path) = &self.pipeline {
+            files.extend(self.rest.iter().map(PathBuf::from));
+            if files.len() != pipeline.inputs().len() {
+                let (path, names, given) =
+                    (path.display(), pipeline.inputs().join(", "), files.len());
+                return Err(Error::parameter(format!(
+                    "{path} takes the inputs ({names}), but is given {given}"
+                )));
+            }
+        }
         let names = pipeline.outputs();
         if names.len() > 1 && names.len() != self.outputs.len() {
             let (count, names) = (names.len(), names.join(", "));
             return Err(Error::parameter(format!(
                 "there are {count} results ({names}); give one -o for each"
-            ))
-            .into());
-        }
-        let options = self.writing.options()?.anonymize(self.anonymize);
-        options.check(&self.outputs, &files)?;
-
-        let roles = pipeline.inputs().iter().map(String::as_str);
-        let inputs = inputs::load(
-            &globals.load_options()?,
-            roles.zip(files.iter().map(PathBuf::as_path)),
-        )?;
-        pipeline.describe(&Vec::from_iter(
-            inputs.iter().map(|input| input.desc().clone()),
-        ))?;
-        let access = Access::from_iter(inputs.iter().map(|input| input.desc().access()));
-        let mut results: Vec<_> = globals.with_app(|app| {
-            let inputs = Vec::from_iter(inputs.into_iter().map(|input| app.add(input)));
-            let results = app.run_many(&mut pipeline, &inputs)?;
-            results.into_iter().map(|result| app.take(result)).collect()
-        })?;
-        results
-            .iter_mut()
-            .for_each(|result| result.meta_mut().access = access);
-        let paths = self.outputs.chunks(self.outputs.len() / results.len());
-        let results = results
-            .iter()
-            .zip(paths)
-            .map(|(result, paths)| (result, paths, options.clone()));
-        Ok(io::save_together(&Vec::from_iter(results))?)
-    }
-
-    /// The work, and the files that it takes.
-    fn pipeline(&self, registry: &Registry) -> Result<(Pipeline, Vec<PathBuf>)> {
-        let Some(path) = &self.pipeline else {
-            let steps = Vec::from_iter(self.rest.iter().map(|step| step.display().to_string()));
-            return steps::pipeline(self.input.clone(), &steps, registry);
-        };
-        let settings = self
-            .set
-            .iter()
-            .map(|text| steps::settings(text))
-            .collect::<Result<Vec<_>>>()?
-            .concat();
-        let pipeline = Pipeline::load(path, registry, steps::borrowed(&settings))?;
-        let files = Vec::from_iter(
-            [self.input.clone()]
-                .into_iter()
-                .chain(self.rest.iter().map(PathBuf::from)),
-        );
-        if files.len() != pipeline.inputs().len() {
-            let (path, names, given) = (path.display(), pipeline.inputs().join(", "), files.len());
-            return Err(Error::parameter(format!(
-                "{path} takes the inputs ({names}), but is given {given}"
             )));
         }
-        Ok((pipeline, files))
+        Ok(files)
     }
+
+    /// The command that does the same.
+    fn words(&self, options: &ReconOptions, globals: &Globals) -> Vec<OsString> {
+        fn flagged(
+            flag: &str,
+            values: impl IntoIterator<Item = impl Into<OsString>>,
+        ) -> impl Iterator<Item = OsString> {
+            values
+                .into_iter()
+                .flat_map(move |value| [flag.into(), value.into()])
+        }
+        let mut words = vec!["clarmor".into(), "run".into(), self.input.clone().into()];
+        words.extend(
+            self.rest
+                .iter()
+                .cloned()
+                .chain(flagged("-o", &self.outputs))
+                .chain(flagged("--pipeline", &self.pipeline))
+                .chain(flagged("--set", &self.set)),
+        );
+        words.extend(
+            options
+                .words()
+                .into_iter()
+                .chain(globals.device_words())
+                .chain(flagged("--plugins", &globals.plugins))
+                .chain(flagged("--report", &self.reports)),
+        );
+        words
+    }
+}
+
+/// Reads the inputs. The first is read as `recon` reads a scan if the step of that name says anything of how.
+fn load(options: &ReconOptions, pipeline: &Pipeline, files: &[PathBuf]) -> Result<Vec<Data>> {
+    let is_scan = options
+        .given()
+        .any(|(option, _)| matches!(option.purpose(), Purpose::Reading | Purpose::Input));
+    let first = if is_scan {
+        options.files(&files[0]).load()?
+    } else {
+        options.load_options().load(&files[0])?
+    };
+    let roles = pipeline.inputs().iter().map(String::as_str);
+    io::load_further(
+        &options.load_options(),
+        first,
+        &files[0],
+        roles.zip(files.iter().map(PathBuf::as_path)).skip(1),
+    )
 }

@@ -57,6 +57,9 @@ pub struct Acquisition {
     pub zero_fill: Option<[usize; 3]>,
     /// The sizes along x, y and z to which that image is then cropped, which removes oversampling.
     pub image_size: Option<[usize; 3]>,
+    /// For Cartesian k-space, the first and the last sample that was measured along x, y and z, counted from the centre of
+    /// the file's own grid. Files do not keep it.
+    pub acquired: Option<[[i64; 2]; 3]>,
     /// The time between two samples of a readout, in seconds.
     pub dwell_time: Option<f64>,
     /// For EPI, the time in seconds from one line of k-space to the next along y. It is negative if they run downwards.

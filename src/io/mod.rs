@@ -21,9 +21,11 @@
 mod arrays;
 mod contents;
 mod document;
+mod edited;
 mod export;
 pub(crate) mod file;
 pub(crate) mod formats;
+mod further;
 mod load;
 mod options;
 pub mod raw;
@@ -41,6 +43,7 @@ pub(crate) use contents::{
     Contents, access_of, holds_geometry, holds_readouts, names_mrd, protocols_in, text_of,
 };
 pub(crate) use document::{check_document, check_format, check_json, write_new, write_whole};
+pub use edited::SharedRecording;
 pub(crate) use export::export;
 pub(crate) use file::occupant::unless_forced;
 pub(crate) use file::staging::{Staging, abandon_outputs, folder_of, remove_partial_files};
@@ -50,6 +53,7 @@ pub use formats::raw_formats::register;
 pub(crate) use formats::raw_formats::{is_raw_scan, raw_extensions};
 pub(crate) use formats::table::extension_of;
 pub use formats::table::name_of_stack;
+pub(crate) use further::load_further;
 pub use load::load;
 pub use options::{ComplexPart, Expect, FourierSign, LoadOptions, SaveOptions, SliceCounter};
 pub(crate) use received::save_received;

@@ -69,7 +69,17 @@ impl Pipeline {
         registry: &Registry,
         parameters: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Result<Self> {
-        let path = path.as_ref();
+        Self::read(path.as_ref(), registry, parameters, &mut |_, settings| {
+            Ok(settings)
+        })
+    }
+
+    pub(super) fn read<'a>(
+        path: &Path,
+        registry: &Registry,
+        parameters: impl IntoIterator<Item = (&'a str, &'a str)>,
+        sift: super::Sift,
+    ) -> Result<Self> {
         let document = Document::read(path)?;
         let file: File = document.parse()?;
         let name = path.file_name().unwrap_or_default().display().to_string();
@@ -102,7 +112,9 @@ impl Pipeline {
             .iter()
             .enumerate()
             .try_for_each(|(index, name)| reader.christen(index, name))?;
-        file.steps.iter().try_for_each(|step| reader.step(step))?;
+        file.steps
+            .iter()
+            .try_for_each(|step| reader.step(step, sift))?;
         reader.finish(&file.outputs)
     }
 }
@@ -180,7 +192,7 @@ impl Reader<'_> {
         Ok((variable.text.clone(), variable.is_set))
     }
 
-    fn step(&mut self, step: &Step) -> Result<()> {
+    fn step(&mut self, step: &Step, sift: super::Sift) -> Result<()> {
         let at_step = |error: Error| self.document.error(&step.process, error);
         let entry = self.registry.get(step.process.as_ref()).map_err(at_step)?;
         let (mut settings, mut is_callers) = (Vec::new(), false);
@@ -188,11 +200,11 @@ impl Reader<'_> {
             let (text, is_set) = self
                 .text(value.as_ref())
                 .map_err(|error| self.document.error(value, error))?;
-            settings.push((key.as_str(), text));
+            settings.push((key.to_string(), text));
             is_callers |= is_set;
         }
-        let process = entry
-            .named(settings.iter().map(|(key, text)| (*key, text.as_str())))
+        let process = sift(entry, settings)
+            .and_then(|settings| entry.named(super::typed::borrowed(&settings)))
             .map_err(|error| {
                 Error::new(
                     if is_callers {

@@ -2,12 +2,20 @@
 
 mod file;
 mod run;
+mod steps;
+mod typed;
 
 use std::fmt;
 
 use crate::process::Memo;
-use crate::registry::{Named, Signature};
+use crate::registry::{Entry, Named, Signature};
 use crate::{Error, Result};
+pub use steps::Steps;
+use typed::Setting;
+pub(crate) use typed::settings;
+
+/// Sees the kind and the parameters of each step as a pipeline is built, and gives the parameters that the step gets.
+type Sift<'a> = &'a mut dyn FnMut(&Entry, Vec<Setting>) -> Result<Vec<Setting>>;
 
 /// Named steps with branches, read from a TOML file (see `docs/reference/pipelines.md`). A pipeline is a process.
 ///

@@ -6,7 +6,7 @@
 use super::{Link, Node, Pipeline};
 use crate::process::Memo;
 use crate::registry::suggest::way_out;
-use crate::{Context, DataHandle, Desc, Error, Outputs, Ports, Process, Result};
+use crate::{Access, Context, Data, DataHandle, Desc, Error, Outputs, Ports, Process, Result};
 
 /// The plans of a pipeline's steps. Those after a data-dependent step are made during the launch.
 pub struct PipelinePlan {
@@ -98,6 +98,23 @@ fn rehearse(
 }
 
 impl Pipeline {
+    /// Runs it from host to host. Each result is as private as the most private input.
+    pub(crate) fn results_of(&mut self, cx: &mut Context, inputs: Vec<Data>) -> Result<Vec<Data>> {
+        let access = Access::from_iter(inputs.iter().map(|input| input.desc().access()));
+        let (mut results, _handles) = cx.scoped(|cx| {
+            let inputs = Vec::from_iter(inputs.into_iter().map(|input| cx.add(input)));
+            let results = cx.run_many(self, &inputs)?;
+            results
+                .into_iter()
+                .map(|result| cx.take(result))
+                .collect::<Result<Vec<_>>>()
+        })?;
+        for result in &mut results {
+            result.meta_mut().access = access;
+        }
+        Ok(results)
+    }
+
     fn describe_node(&self, node: &Node, results: &Results<Desc>) -> Result<Option<Vec<Desc>>> {
         let Some(mut inputs) = self.describe_links(node.links(), results)? else {
             return Ok(None);

@@ -61,10 +61,19 @@ impl Document {
 
     fn deserialize<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|error| {
-            self.error_at_byte(
-                error.span().map_or(0, |span| span.start),
-                reworded(error.message()),
-            )
+            let start = error.span().map_or(0, |span| span.start);
+            let table = self
+                .text
+                .get(start..)
+                .and_then(|rest| rest.strip_prefix('[')?.split_once(']'));
+            let problem =
+                match table.filter(|_| error.message().ends_with("map, expected a sequence")) {
+                    Some((name, _)) => format!(
+                        "there can be several of these, so write `[[{name}]]` with two brackets"
+                    ),
+                    None => reworded(error.message()),
+                };
+            self.error_at_byte(start, problem)
         })
     }
 

@@ -56,6 +56,8 @@ pub struct Entry {
     signature: Signature,
     create: Arc<Create>,
     pub(super) provided: Provided,
+    /// The files of a plugin, one after another, by which a batch knows that it has changed.
+    pub(crate) code: Arc<[u8]>,
 }
 
 impl Signature {
@@ -76,6 +78,7 @@ impl Signature {
             signature: self,
             create: Arc::new(erased),
             provided: Provided::default(),
+            code: Arc::default(),
         }
     }
 }

@@ -95,7 +95,13 @@ impl Registry {
                 "`clarmor processes` lists them".to_owned(),
                 suggest::did_you_mean,
             );
-            Error::parameter(format!("there is no process `{name}`; {way_out}"))
+            let has_plugins = self.entries().any(|entry| !entry.code.is_empty());
+            let reminder = if has_plugins {
+                ""
+            } else {
+                " (a plugin needs `--plugins FOLDER`)"
+            };
+            Error::parameter(format!("there is no process `{name}`{reminder}; {way_out}"))
         })
     }
 

@@ -1,6 +1,7 @@
 //! A reconstruction that keeps an account of itself, as a web page or as JSON: `clarmor recon --report`.
 
 mod convergence;
+mod run;
 mod sampling;
 mod stages;
 
@@ -16,8 +17,9 @@ use crate::io::LoadOptions;
 use crate::processes::mri::{G_FACTOR, RESIDUAL, ReconOptions, SNR, Survey};
 use crate::redact::Redactor;
 use crate::view::{self, Volume};
-use crate::{Axis, Context, Data, DeviceInfo, Error, Profile, Progress, Result, io, part};
+use crate::{Access, Axis, Context, Data, DeviceInfo, Error, Profile, Progress, Result, io, part};
 use convergence::Convergence;
+pub(crate) use run::RunReport;
 use sampling::Sampling;
 use stages::Stages;
 
@@ -80,18 +82,7 @@ impl<'a> Reported<'a> {
         observer: impl FnMut(&Progress) -> ControlFlow<()> + Send + 'static,
     ) -> Result<(Data, Profile)> {
         let files = self.options.files(self.input);
-        for report in self.reports {
-            io::check_document(report, &["html", "htm", "json"], &files.paths())?;
-            if self.outputs.contains(report) {
-                return Err(Error::parameter(format!(
-                    "{} cannot be both the sidecar and the report",
-                    report.display()
-                )));
-            }
-            if is_json(report) {
-                io::check_json(report, "command", self.options.is_set("force"))?;
-            }
-        }
+        check(self.reports, &files.paths(), self.outputs, self.options)?;
         let redactor = self.redactor();
         let (done, journal) = journal::kept(|| self.work(reading, open, observer, &redactor));
         let (mut content, image, profile) = done?;
@@ -101,14 +92,7 @@ impl<'a> Reported<'a> {
         self.reports
             .iter()
             .map(|path| self.options.name_for(path, image.meta().stack))
-            .try_for_each(|path| match is_json(&path) {
-                true => io::write_whole(
-                    &path,
-                    format!("{:#}\n", content["report"]).as_bytes(),
-                    access,
-                ),
-                false => view::write(&path, &content, access),
-            })?;
+            .try_for_each(|path| write(&path, &content, access))?;
         Ok((image, profile))
     }
 
@@ -274,6 +258,40 @@ impl<'a> Reported<'a> {
                 .flat_map(|path| ["--report".into(), word(path)]),
         );
         words
+    }
+}
+
+/// Checks, before work starts, that the `reports` can be written and replace nothing else.
+fn check(
+    reports: &[PathBuf],
+    inputs: &[impl AsRef<Path>],
+    outputs: &[PathBuf],
+    options: &ReconOptions,
+) -> Result<()> {
+    for report in reports {
+        io::check_document(report, &["html", "htm", "json"], inputs)?;
+        if outputs.contains(report) {
+            return Err(Error::parameter(format!(
+                "{} cannot be both the sidecar and the report",
+                report.display()
+            )));
+        }
+        if is_json(report) {
+            io::check_json(report, "command", options.is_set("force"))?;
+        }
+    }
+    Ok(())
+}
+
+/// Writes the page with this `content`, or its `report` as JSON.
+fn write(path: &Path, content: &Value, access: Access) -> Result<()> {
+    match is_json(path) {
+        true => io::write_whole(
+            path,
+            format!("{:#}\n", content["report"]).as_bytes(),
+            access,
+        ),
+        false => view::write(path, content, access),
     }
 }
 

@@ -7,7 +7,12 @@ use serde::Serialize;
 use crate::Profile;
 
 /// The label of a stage is that of the first entry with a word that its name contains.
-const LABELS: [(&str, &[&str]); 17] = [
+const LABELS: [(&str, &[&str]); 19] = [
+    ("Noise maps and residual", &["NoiseMaps", "Residual"]),
+    (
+        "Shading, ringing and windows",
+        &["Shading", "Ringing", "Window"],
+    ),
     ("Read the scan", &["Read"]),
     ("Open the device", &["Open"]),
     ("Survey the scan, and other work on the host", &["Between"]),
@@ -41,7 +46,7 @@ fn label(name: &str) -> &'static str {
 struct Stage {
     name: String,
     /// What it does, in a user's words.
-    label: &'static str,
+    label: String,
     /// On the host's clock, so those of all stages add up.
     seconds: f64,
     /// What its kernels and transfers took. The host may have waited for them in a later stage.
@@ -53,6 +58,18 @@ struct Stage {
 pub(super) struct Stages(Vec<Stage>);
 
 impl Stages {
+    /// The steps of the one pipeline in the profile, each under its own name.
+    pub(super) fn of_steps(profile: &Profile) -> Self {
+        let processes = profile.processes();
+        let steps = processes.iter().filter(|process| process.depth == 1);
+        Self(Vec::from_iter(steps.map(|step| Stage {
+            name: step.name.clone(),
+            label: step.name.clone(),
+            seconds: (step.init + step.host).as_secs_f64(),
+            device_seconds: step.device.as_secs_f64(),
+        })))
+    }
+
     pub(super) fn time<T>(&mut self, name: &str, work: impl FnOnce() -> T) -> T {
         let (start, result) = (Instant::now(), work());
         self.add(name, start.elapsed(), Duration::ZERO);
@@ -81,7 +98,7 @@ impl Stages {
         let (seconds, device_seconds) = (host.as_secs_f64(), device.as_secs_f64());
         self.0.push(Stage {
             name: name.to_owned(),
-            label: label(name),
+            label: label(name).to_owned(),
             seconds,
             device_seconds,
         });

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 pub(crate) use volume::Volume;
 
-use crate::{Access, Bytes, Result, io};
+use crate::{Access, Bytes, Data, Result, io};
 
 /// The most bytes of values that a page holds, unless the user says otherwise.
 pub(crate) const LIMIT: Bytes = Bytes(32 << 20);
@@ -60,15 +60,24 @@ pub(crate) fn viewer(first: Volume, second: Option<Volume>, limit: Bytes) -> Val
     })
 }
 
-/// Writes the page. `content` has a `viewer`, and perhaps what a report adds.
+/// The page of `clarmor view` for an array with its name, or for two with their difference.
+pub fn page((name, data): (&str, &Data), other: Option<(&str, &Data)>) -> String {
+    let other = other.map(|(name, data)| Volume::of_file(name, data));
+    html(&json!({ "viewer": viewer(Volume::of_file(name, data), other, LIMIT) }))
+}
+
 pub(crate) fn write(path: &Path, content: &Value, access: Access) -> Result<()> {
+    io::write_whole(path, html(content).as_bytes(), access)
+}
+
+/// `content` has a `viewer`, and perhaps what a report adds.
+fn html(content: &Value) -> String {
     // No text in the data can end its script element, or open a comment, without a `<`.
     let content = content.to_string().replace('<', "\\u003c");
-    let page = format!(
+    format!(
         include_str!("page/page.html"),
         style = STYLE,
         content = content,
         script = SCRIPT
-    );
-    io::write_whole(path, page.as_bytes(), access)
+    )
 }

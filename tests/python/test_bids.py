@@ -14,7 +14,17 @@ SERIES = [
     "dicom_vendors/uih_grid",
     "dicom_vendors/philips_dwi_2301",
 ]
-NUMBERS = ["EchoTime", "RepetitionTime", "FlipAngle", "MagneticFieldStrength", "SliceThickness", "PixelBandwidth", "ImagingFrequency", "EffectiveEchoSpacing", "TotalReadoutTime"]
+NUMBERS = [
+    "EchoTime",
+    "RepetitionTime",
+    "FlipAngle",
+    "MagneticFieldStrength",
+    "SliceThickness",
+    "PixelBandwidth",
+    "ImagingFrequency",
+    "EffectiveEchoSpacing",
+    "TotalReadoutTime",
+]
 
 
 class Converted:
@@ -34,7 +44,8 @@ class Converted:
         return self.fields.get("SliceTiming", [])[:: 1 if self.axes[:, 2] @ normal > 0 else -1]
 
     def gradients(self):
-        table = np.loadtxt(self.stem.with_suffix(".bvec"))
+        """With no weighting a direction means nothing: dcm2niix keeps the file's, and ours is zero."""
+        table = np.loadtxt(self.stem.with_suffix(".bvec")) * (np.loadtxt(self.stem.with_suffix(".bval")) > 0)
         return self.axes @ (table * [[-np.sign(np.linalg.det(self.axes))], [1], [1]])
 
 
@@ -45,12 +56,16 @@ def assert_alike(ours, theirs):
     assert np.allclose(ours.phase(), theirs.phase(), atol=1e-4)
     # dcm2niix keeps United Imaging's time of day in single precision.
     slack = 0.02 if theirs.fields["Manufacturer"] == "UIH" else 1e-4
-    assert ours.slice_times(theirs.axes[:, 2]) == pytest.approx(theirs.slice_times(theirs.axes[:, 2]), abs=slack)
+    assert ours.slice_times(theirs.axes[:, 2]) == pytest.approx(
+        theirs.slice_times(theirs.axes[:, 2]), abs=slack
+    )
 
 
 @pytest.mark.parametrize("series", SERIES)
 def test_sidecars_are_those_of_dcm2niix(clarmor, data, tmp_path, series):
-    subprocess.run(["dcm2niix", "-f", "theirs", "-o", tmp_path, data / series], check=True, capture_output=True)
+    subprocess.run(
+        ["dcm2niix", "-f", "theirs", "-o", tmp_path, data / series], check=True, capture_output=True
+    )
     for source, name in (data / series, "ours"), ("theirs.nii", "again"):
         clarmor("convert", source, f"{name}.nii")
         clarmor("convert", source, f"{name}.json")
@@ -65,7 +80,13 @@ def test_sidecars_are_those_of_dcm2niix(clarmor, data, tmp_path, series):
 def test_a_raw_epi_scan_has_what_bids_needs(clarmor, data, tmp_path):
     clarmor("batch", data / "kspace/siemens_epi.dat", "-o", "out", "--format", "nii.gz,json")
     fields = json.loads((tmp_path / "out/siemens_epi.json").read_text())
-    assert {"RepetitionTime", "EchoTime", "PhaseEncodingDirection", "EffectiveEchoSpacing", "TotalReadoutTime"} <= fields.keys()
+    assert {
+        "RepetitionTime",
+        "EchoTime",
+        "PhaseEncodingDirection",
+        "EffectiveEchoSpacing",
+        "TotalReadoutTime",
+    } <= fields.keys()
 
 
 def echoes(clarmor):

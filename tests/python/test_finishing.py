@@ -59,7 +59,10 @@ def test_the_body_coil_tells_shading_from_the_object(clarmor, tmp_path):
     coils = surface_coils(SIZE)
 
     def blocks(kspace, **counters):
-        return [Block(kspace[:, y].conj(), (), {"Lin": y, **counters}, centre=(SIZE // 2, SIZE // 2, 0)) for y in range(SIZE)]
+        return [
+            Block(kspace[:, y].conj(), (), {"Lin": y, **counters}, centre=(SIZE // 2, SIZE // 2, 0))
+            for y in range(SIZE)
+        ]
 
     def measurement(readouts, **more):
         settings = {"sKSpace.lBaseResolution": SIZE, "sKSpace.lPhaseEncodingLines": SIZE}
@@ -93,7 +96,10 @@ def box(offset, size=96):
 
 def test_ringing_falls_fivefold_and_the_edge_stays_sharp(clarmor):
     figures = [
-        [edge_figures(abs(recon(clarmor, box(offset), *AXES, *flags)[0]).squeeze()[48]) for offset in np.arange(5) / 5]
+        [
+            edge_figures(abs(recon(clarmor, box(offset), *AXES, *flags)[0]).squeeze()[48])
+            for offset in np.arange(5) / 5
+        ]
         for flags in ([], ["--remove-ringing"])
     ]
     (ripple, width), (left, widened) = np.mean(figures, axis=1)
@@ -130,11 +136,26 @@ def test_the_variation_in_real_phantoms_is_halved(clarmor, data, name):
     spiral = data / "kspace/spiral_acr_20ch"
     words = {
         "skyra": [data / "kspace/siemens_skyra_R3_14ch.h5"],
-        "spiral": [f"{spiral}.mat:dat", "--axes", "sample,shot,coil", "--traj", f"{spiral}_traj.npy", "--traj-unit", "per-metre", "--fov", 384, "--matrix", 192],
+        "spiral": [
+            f"{spiral}.mat:dat",
+            "--axes",
+            "sample,shot,coil",
+            "--traj",
+            f"{spiral}_traj.npy",
+            "--traj-unit",
+            "per-metre",
+            "--fov",
+            384,
+            "--matrix",
+            192,
+        ],
     }[name]
     shaded, even = (abs(recon(clarmor, *words, *flags)[0]).squeeze() for flags in ([], ["--correct-shading"]))
     parts = uniform_parts(shaded)
     assert parts
-    before, after = (np.average([variation(image, part) for part in parts], weights=np.sum(parts, (1, 2))) for image in (shaded, even))
+    before, after = (
+        np.average([variation(image, part) for part in parts], weights=np.sum(parts, (1, 2)))
+        for image in (shaded, even)
+    )
     print(name, before, after)
     assert after < before / 2

@@ -94,7 +94,9 @@ def test_siemens_epi_is_separated_with_the_ghost_of_each_shot_removed(clarmor, t
             samples = kspace[:, y].conj() * np.exp(1j * ghost * is_reversed)
             marks += ("REFLECT",) * is_reversed
             place = {"position": (0, 0, STEP * index), "centre": (SIZE // 2, SIZE // 2, 0)}
-            return Block(samples[:, ::-1] if is_reversed else samples, marks, {"Lin": y, "Sli": index}, **place)
+            return Block(
+                samples[:, ::-1] if is_reversed else samples, marks, {"Lin": y, "Sli": index}, **place
+            )
 
         navigators = [echo(SIZE // 2, n != 1, *ghost_flags) for n in range(3)]
         return navigators + [echo(y, n % 2 == 1, *flags) for n, y in enumerate(lines)]

@@ -17,7 +17,13 @@ def map_of(clarmor, flag, scan, *flags):
 
 @pytest.mark.parametrize(
     ("step", "flags"),
-    [(1, []), (3, ["--method", "sense", "--reg", "l2"]), (3, ["--method", "grappa"]), (3, ["--reg", "wavelet"]), (2, ["--window", "hann"])],
+    [
+        (1, []),
+        (3, ["--method", "sense", "--reg", "l2"]),
+        (3, ["--method", "grappa"]),
+        (3, ["--reg", "wavelet"]),
+        (2, ["--window", "hann"]),
+    ],
     ids=["full", "sense", "grappa", "wavelet", "window"],
 )
 def test_the_snr_is_that_of_repeated_scans(clarmor, tmp_path, step, flags):
@@ -39,13 +45,25 @@ def test_the_g_factor_of_regular_sense_is_its_formula(clarmor, tmp_path, step):
     normal = folded.conj().swapaxes(-1, -2) @ folded
     product = np.diagonal(np.linalg.inv(normal), 0, -1, -2) * np.diagonal(normal, 0, -1, -2)
     formula = np.sqrt(product.real).transpose(2, 0, 1).reshape(SIZE, SIZE)
-    found = map_of(clarmor, "--save-g-factor", acquire(TRUTH, every(step, 0), 1e-4), *AXES, "--maps", "maps.npy", "--reg", "l2=0")
+    found = map_of(
+        clarmor,
+        "--save-g-factor",
+        acquire(TRUTH, every(step, 0), 1e-4),
+        *AXES,
+        "--maps",
+        "maps.npy",
+        "--reg",
+        "l2=0",
+    )
     assert formula.max() > 1.01
     assert np.allclose(found, formula, rtol=0.02)
 
 
 def test_the_g_factor_is_one_for_full_sampling_and_central_lines_lower_it(clarmor):
-    full, few, many = (map_of(clarmor, "--save-g-factor", acquire(TRUTH, mask), *AXES)[INSIDE] for mask in (True, every(4, 16), every(4, 48)))
+    full, few, many = (
+        map_of(clarmor, "--save-g-factor", acquire(TRUTH, mask), *AXES)[INSIDE]
+        for mask in (True, every(4, 16), every(4, 48))
+    )
     assert np.allclose(full, 1)
     assert many.mean() < few.mean()
 

@@ -22,14 +22,18 @@ def compared(clarmor, image, reference, *flags):
 def test_ssim_is_that_of_scikit_image(clarmor, shape, channels):
     reference = body(shape)
     image = reference + noise(shape, 0.1)
-    expected = structural_similarity(abs(image), abs(reference), data_range=np.ptp(abs(reference)), channel_axis=channels)
+    expected = structural_similarity(
+        abs(image), abs(reference), data_range=np.ptp(abs(reference)), channel_axis=channels
+    )
     assert compared(clarmor, image, reference)["ssim"] == pytest.approx(expected, abs=1e-9)
 
 
 def test_a_part_is_compared_alone(clarmor):
     reference = np.exp(3.1j * np.linspace(-1, 1, 100))
     assert compared(clarmor, reference * 1j, reference, "--part", "magnitude")["largest_error"] < 1e-9
-    assert compared(clarmor, 2 * reference * np.exp(0.2j), reference, "--part", "phase")["largest_error"] == pytest.approx(0.2)
+    assert compared(clarmor, 2 * reference * np.exp(0.2j), reference, "--part", "phase")[
+        "largest_error"
+    ] == pytest.approx(0.2)
 
 
 def mask(clarmor, *flags):
@@ -73,7 +77,9 @@ def test_a_picture_is_enlarged_and_lettered_unless_it_is_plain(clarmor, tmp_path
     assert np.corrcoef(large[37:-32:10, 37:-32:10].ravel(), plain.ravel())[0, 1] > 0.99
     letters = [large[344:360, 8:24], large[344:360, -24:-8], large[8:24, 344:360], large[-24:-8, 344:360]]
     # The left is an R, with ink along its top, and the right an L, with ink along its bottom.
-    assert (letters[0][0] > 0).sum() > (letters[1][0] > 0).sum() and (letters[1][12] > 0).sum() > (letters[0][12] > 0).sum()
+    assert (letters[0][0] > 0).sum() > (letters[1][0] > 0).sum() and (letters[1][12] > 0).sum() > (
+        letters[0][12] > 0
+    ).sum()
     assert len({letter.tobytes() for letter in letters}) == 4
 
 

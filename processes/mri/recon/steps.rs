@@ -83,7 +83,12 @@ fn with_options(registry: Registry) -> Registry {
         })
     };
     registry
-        .with(declare(recon, is_of_recon).creates(move |settings| recipe(settings, is_of_recon)))
+        .with(
+            with_file_flags(declare(recon, is_of_recon)).creates(move |settings| {
+                refuse_file_flags(settings)?;
+                recipe(settings, is_of_recon)
+            }),
+        )
         .with(
             declare(sense, is_of_solve).creates(move |settings| {
                 Ok(Chunked::concurrent(recipe(settings, is_of_solve)?.sense))
@@ -98,6 +103,30 @@ fn with_options(registry: Registry) -> Registry {
         )
         .with(checking(check, Stage::CheckMaps))
         .with(checking(slabs, Stage::ImageInSlabs))
+}
+
+fn file_flags() -> impl Iterator<Item = &'static ReconOption> {
+    ReconOptions::all()
+        .iter()
+        .filter(|option| option.concerns_files())
+}
+
+/// The signature with the flags that concern files. [`Steps`](clarmor::Steps) take them out before the process is made.
+fn with_file_flags(signature: Signature) -> Signature {
+    file_flags().fold(signature, |signature, option| {
+        signature.optional::<String>(option.name(), option.help())
+    })
+}
+
+fn refuse_file_flags(settings: &Settings) -> Result<()> {
+    for name in file_flags().map(ReconOption::name) {
+        if settings.optional::<String>(name)?.is_some() {
+            return Err(Error::parameter(format!(
+                "`{name}` concerns a file, which only `clarmor run` and batches read and write; here, give it where the data is loaded or saved"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// The steps of a basis, a field map and bands.

@@ -5,14 +5,14 @@ from __future__ import annotations
 import logging
 import time
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from distributed import Client, Future, as_completed, get_client, get_worker
 
-from .. import _native, _options
+from .. import _native, _options, _plugins
 from .._app import DeviceLike, Size, shared_app
 from .._arrays import Axes
 from .._errors import InputError, MissingFileError
@@ -52,9 +52,14 @@ class _Work:
     number: bool
     device: DeviceLike
     memory: Size
+    plugins: tuple[str, ...]
+    steps: tuple[str, ...]
+    pipeline: tuple[str, list[tuple[str, str]]] | None
 
     def batch(self) -> _native.Batch:
-        return _native.Batch(self.folder, _options.parsed(self.options), self.formats, self.number)
+        # Plugins are read anew, so that a worker which has seen an older one does not run that.
+        own = _native.Registry(self.plugins), self.steps, self.pipeline
+        return _native.Batch(self.folder, _options.parsed(self.options), self.formats, self.number, *own)
 
 
 def batch(
@@ -63,6 +68,9 @@ def batch(
     *,
     formats: str | Sequence[str] = "nii.gz",
     number: bool = False,
+    steps: str | Sequence[str] = (),
+    pipeline: _options.Path | None = None,
+    parameters: Mapping[str, object] | None = None,
     client: Client | None = None,
     retries: int = 2,
     axes: Axes | None = None,
@@ -83,6 +91,10 @@ def batch(
         folder: Where the images go; it is made if need be.
         formats: What to write for each scan, such as `"nii.gz,png"`.
         number: Calls the outputs `scan-0001` and so on, instead of naming them after their scans' files.
+        steps: Steps for each scan's k-space in place of the reconstruction, as the command line has them:
+            `["recon:reg=wavelet", "gaussian:sigma=1"]`. The workers get the plugins that are loaded here.
+        pipeline: A file that names such steps.
+        parameters: New values for those of the pipeline.
         client: By default the current one.
         retries: How often to try again after a fault of the device or the file system. A bad scan gets no second
             try, and the scan of a worker that dies gets as many as Dask's `allowed-failures`.
@@ -98,7 +110,16 @@ def batch(
         if given.get(name) is not None and not _options.is_path(given[name]):
             raise TypeError(f"in a batch `{name}` is a file, by which a rerun knows it; save the array first")
     extensions = tuple(formats.split(",") if isinstance(formats, str) else formats)
-    work = _Work(_options.absolute(folder), extensions, _options.anchored(given), number, device, memory)
+    typed = (steps,) if isinstance(steps, str) else tuple(steps)
+    if not all(isinstance(step, str) for step in typed):
+        raise TypeError("in a batch a step is text, by which a rerun knows it; make a function a plugin")
+    if (typed and pipeline is not None) or (parameters and pipeline is None):
+        raise InputError("give either `steps`, or a `pipeline` with any of its `parameters`")
+    file = None if pipeline is None else (_options.absolute(pipeline), _options.settings(parameters or {}))
+    own = _plugins.folders() if typed or file else (), typed, file
+    work = _Work(
+        _options.absolute(folder), extensions, _options.anchored(given), number, device, memory, *own
+    )
     client, ledger = client or get_client(), work.batch()
     paths = inputs if isinstance(inputs, Iterable) and not _options.is_path(inputs) else [inputs]
     jobs = ledger.jobs([_options.absolute(path) for path in paths])

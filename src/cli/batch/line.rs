@@ -5,10 +5,10 @@ use std::sync::mpsc::sync_channel;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::batch::Scan;
 use crate::batch::{Batch, Job};
 use crate::cli::console;
 use crate::cli::globals::Globals;
-use crate::processes::mri::OpenScan;
 use crate::{ClApp, Data, Error, ErrorKind, Result, journal};
 
 /// What has become of one scan so far.
@@ -100,7 +100,7 @@ pub(super) fn run(
 fn solve(
     batch: &Batch,
     job: &Job,
-    scan: OpenScan,
+    scan: Scan,
     globals: &Globals,
     app: &mut ClApp,
 ) -> Result<Vec<Data>> {

@@ -14,7 +14,7 @@ use super::flags::{Flags, Reconstruction};
 use super::globals::Globals;
 use crate::batch::{self, Shard};
 use crate::registry::Registry;
-use crate::{Error, Result};
+use crate::{Error, Result, Steps};
 use summary::Summary;
 
 const FORCE_HELP: &str = "Reconstructs also what is done, and replaces files that this batch did not write or that have been changed";
@@ -46,6 +46,15 @@ pub(super) struct Batch {
     /// Calls the outputs scan-0001 and so on, instead of naming them after their scans' files
     #[arg(long)]
     number: bool,
+    /// A step for each scan's k-space in place of the reconstruction, as for `run`; repeatable, as in --step recon --step edges
+    #[arg(long = "step", value_name = "STEP", conflicts_with = "pipeline")]
+    steps: Vec<String>,
+    /// A file that names those steps
+    #[arg(long, value_name = "FILE.toml")]
+    pipeline: Option<PathBuf>,
+    /// Replaces one of the pipeline's parameters; repeatable
+    #[arg(long, requires = "pipeline", value_name = "KEY=VALUE")]
+    set: Vec<String>,
     #[command(flatten)]
     flags: Flags<Reconstruction>,
 }
@@ -60,6 +69,12 @@ impl Batch {
             .formats(&self.formats)
             .numbered(self.number)
             .shard(self.shard.unwrap_or_default());
+        let plugins = || globals.registry(registry.clone());
+        let batch = match &self.pipeline {
+            Some(path) => batch.steps(super::run::steps_of_file(path, &self.set, &plugins()?)?)?,
+            None if self.steps.is_empty() => batch,
+            None => batch.steps(Steps::typed(&self.steps, &plugins()?)?)?,
+        };
         let jobs = batch.jobs(&self.inputs)?;
         let pending = Vec::from_iter(
             batch

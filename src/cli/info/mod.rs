@@ -36,6 +36,10 @@ pub(super) struct Info {
 
 impl Info {
     pub(super) fn run(self, globals: &Globals) -> Outcome {
+        Ok(print(self.text(globals)?)?)
+    }
+
+    pub(super) fn text(&self, globals: &Globals) -> Result<String> {
         let contents = Contents::of(&self.file)?;
         let mut facts = Facts::default();
         facts.text("file", self.file.display());
@@ -62,11 +66,11 @@ impl Info {
             }
             Err(error) => self.describe_readouts(error, options, &mut facts)?,
         }
-        Ok(print(if self.json {
+        Ok(if self.json {
             facts.json()
         } else {
             facts.table()
-        })?)
+        })
     }
 
     /// For a file that could not be loaded for the reason `problem`, which is the result unless it holds readouts.

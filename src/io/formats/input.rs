@@ -41,8 +41,7 @@ pub(crate) fn completed(
     path: &Path,
     options: &LoadOptions,
 ) -> Result<Recording> {
-    let sequence = pulseq::sequence_of(&recording, path, options);
-    let mut recording = placed(recording, path, sequence.as_deref(), options)?;
+    let (mut recording, sequence) = sequenced(recording, path, options)?;
     let is_simultaneous = recording.take_simultaneous();
     if let Some(name) = &options.calibration {
         recording = calibrated(recording, name, sequence, options)?;
@@ -53,6 +52,22 @@ pub(crate) fn completed(
             .map_err(|error| in_file(error, path)),
         false => Ok(recording),
     }
+}
+
+/// The recording as its Pulseq sequence places it, and that sequence. Edited readouts have met the file's own already.
+pub(crate) fn sequenced(
+    recording: Recording,
+    path: &Path,
+    options: &LoadOptions,
+) -> Result<(Recording, Option<PathBuf>)> {
+    let sequence = match options.edited {
+        Some(_) => options.sequence.clone(),
+        None => pulseq::sequence_of(&recording, path, options),
+    };
+    Ok((
+        placed(recording, path, sequence.as_deref(), options)?,
+        sequence,
+    ))
 }
 
 /// The recording, which played this `sequence`, with the lines of the calibration scan in the file `name`.
@@ -185,6 +200,10 @@ impl Input {
                 "{} is no raw file; leave out --seq",
                 path.display()
             )));
+        }
+        if let Some(recording) = options.edited_recording(path) {
+            options.require_raw_layout(path)?;
+            return Opened::of_recording(recording, path, options);
         }
         let array = match self.format {
             Format::Cfl => cfl::read(path, &options.expect)?,

@@ -109,6 +109,7 @@ pub struct LoadOptions {
     pub(crate) origin: Origin,
     pub(crate) complex_pairs: Option<Axis>,
     pub(crate) held: Vec<Held>,
+    pub(crate) edited: Option<crate::io::edited::Edited>,
     pub(crate) detects_kspace: bool,
     pub(crate) allows_incomplete: bool,
     pub(crate) slice_counter: SliceCounter,

@@ -106,7 +106,12 @@ impl<P: Payload> Assembly<P> {
         // A few lines that were measured twice, as calibration lines may be, are no averaging.
         let averages =
             Some((scan.image.len() as f64 / lines as f64).round()).filter(|&count| count > 1.0);
-        placed.meta.acquisition.get_or_insert_default().averages = averages;
+        let acquisition = placed.meta.acquisition.get_or_insert_default();
+        acquisition.averages = averages;
+        acquisition.acquired = placed
+            .grid
+            .as_ref()
+            .map(|grid| grid.extent(scan.image.iter().map(|readout| &readout.head)));
         Ok(Self {
             encoding,
             readouts,

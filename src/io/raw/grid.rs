@@ -167,6 +167,20 @@ impl Grid {
         from_fn(|axis| (self.sizes[axis] / 2) as isize + offsets[axis])
     }
 
+    /// The first and the last sample of these readouts along each axis, counted from the centre.
+    pub(super) fn extent<'a>(&self, heads: impl Iterator<Item = &'a Head>) -> [[i64; 2]; 3] {
+        let mut extent = [[i64::MAX, i64::MIN]; 3];
+        for head in heads {
+            let (start, lengths) = (self.start(head), [head.kept().len(), 1, 1]);
+            for (axis, [first, last]) in extent.iter_mut().enumerate() {
+                let offset = start[axis] as i64 - (self.sizes[axis] / 2) as i64;
+                *first = offset.min(*first);
+                *last = (offset + lengths[axis] as i64 - 1).max(*last);
+            }
+        }
+        extent
+    }
+
     pub(super) fn voxel_size(&self) -> [Option<f64>; 3] {
         from_fn(|axis| {
             Some(self.field_of_view[axis] / self.sizes[axis] as f64).filter(|mm| *mm > 0.0)

@@ -1,6 +1,7 @@
 //! One readout: what is known about it, and a way to its samples.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use num_complex::Complex32;
 
@@ -196,13 +197,23 @@ pub trait Payload: Send + Sync {
     }
 }
 
-impl Payload for Box<dyn Payload> {
+impl Payload for Arc<dyn Payload> {
     fn read_samples(&self, target: &mut [Complex32]) -> Result<()> {
-        self.as_ref().read_samples(target)
+        (**self).read_samples(target)
     }
 
     fn read_trajectory(&self, target: &mut [f32]) -> Result<()> {
-        self.as_ref().read_trajectory(target)
+        (**self).read_trajectory(target)
+    }
+}
+
+impl Payload for Box<dyn Payload> {
+    fn read_samples(&self, target: &mut [Complex32]) -> Result<()> {
+        (**self).read_samples(target)
+    }
+
+    fn read_trajectory(&self, target: &mut [f32]) -> Result<()> {
+        (**self).read_trajectory(target)
     }
 }
 
@@ -246,8 +257,8 @@ impl Payload for InMemory {
 }
 
 impl<P: Payload> Readout<P> {
-    /// The readout with its values at hand.
-    pub(crate) fn loaded(&self, conjugate: bool) -> Result<Readout<InMemory>> {
+    /// The readout with its values at hand, as the file has them or as their `conjugate`.
+    pub fn loaded(&self, conjugate: bool) -> Result<Readout<InMemory>> {
         let head = self.head.clone();
         let mut samples = vec![Complex32::ZERO; head.coils * head.samples];
         self.payload.read_samples(&mut samples)?;

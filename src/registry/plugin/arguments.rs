@@ -4,6 +4,7 @@ use num_complex::Complex32;
 use toml::Spanned;
 
 use super::formula::{Formula, Number};
+use super::header::ECHO_TIMES;
 use super::manifest::Kernel;
 use super::variables::{Variables, find, names};
 use crate::device::{Parameter, Space};
@@ -114,6 +115,20 @@ impl Arguments<'_> {
 
     fn parameter(&self, parameter: &Parameter) -> Result<Arg> {
         let name = &parameter.name;
+        if let Some(input) = name
+            .strip_suffix(ECHO_TIMES)
+            .filter(|input| find(&self.arrays, input).is_some())
+        {
+            return Err(Error::data(format!(
+                "it needs `{name}`, but the header of `{input}` does not state a time for each echo"
+            )));
+        }
+        if matches!(parameter.space, Space::Global | Space::Constant) {
+            return Err(mismatch(format!(
+                "its pointer `{name}` is not named after an array of the manifest; {}",
+                way_out(name, names(&self.arrays))
+            )));
+        }
         let number = find(&self.variables.numbers, name).ok_or_else(|| {
             let known = names(&self.arrays).chain(names(&self.variables.numbers));
             let way_out = closest(name, known).map_or(

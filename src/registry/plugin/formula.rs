@@ -143,6 +143,47 @@ impl TryFrom<toml::Value> for Formula {
     }
 }
 
+/// Two formulas with a comparison between them, such as `weights.count == image.echo`.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Condition {
+    pub sides: [Formula; 2],
+    pub sign: String,
+}
+
+impl Condition {
+    /// Whether it holds for these values of its sides.
+    pub(super) fn holds(&self, [left, right]: [Number; 2]) -> bool {
+        let (left, right) = (left.complex(), right.complex());
+        match self.sign.as_str() {
+            "==" => left == right,
+            "!=" => left != right,
+            "<=" => left.re <= right.re,
+            ">=" => left.re >= right.re,
+            "<" => left.re < right.re,
+            _ => left.re > right.re,
+        }
+    }
+}
+
+impl TryFrom<String> for Condition {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let split = ["==", "!=", "<=", ">=", "<", ">"]
+            .into_iter()
+            .find_map(|sign| Some((sign, text.split_once(sign)?)));
+        let (sign, (left, right)) = split.ok_or(format!(
+            "`{text}` compares nothing; join two formulas by ==, !=, <, <=, > or >="
+        ))?;
+        let side = |text: &str| Formula::try_from(toml::Value::from(text.trim()));
+        Ok(Self {
+            sides: [side(left)?, side(right)?],
+            sign: sign.to_owned(),
+        })
+    }
+}
+
 struct Parser<'a> {
     tokens: Peekable<std::str::SplitWhitespace<'a>>,
     terms: Vec<Term>,

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use toml::Spanned;
 
-use super::formula::Formula;
+use super::formula::{Condition, Formula};
 use crate::{ElementType, Error};
 
 pub(super) type Name = Spanned<String>;
@@ -30,6 +30,8 @@ pub(super) struct Manifest {
     pub parameters: Vec<Parameter>,
     #[serde(default)]
     pub constants: BTreeMap<Name, Spanned<Formula>>,
+    #[serde(default, rename = "assert")]
+    pub assertions: Vec<Assertion>,
     #[serde(rename = "kernel")]
     pub kernels: Vec<Kernel>,
 }
@@ -45,6 +47,18 @@ pub(super) struct Input {
     pub types: Vec<Accepted>,
     #[serde(default)]
     pub shape: Fit,
+    /// The axes, or parameters that name one, along which it must have more than one element.
+    #[serde(default)]
+    pub axes: Vec<Name>,
+}
+
+/// What must hold of the inputs and the parameters.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Assertion {
+    pub that: Spanned<Condition>,
+    /// What a user is told if it does not.
+    pub message: Option<String>,
 }
 
 #[derive(Deserialize)]

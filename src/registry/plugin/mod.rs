@@ -2,11 +2,13 @@
 
 mod arguments;
 mod formula;
+mod header;
 mod manifest;
 mod process;
 mod validate;
 mod variables;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -70,9 +72,29 @@ fn plugin_folders(root: &Path) -> Result<Vec<PathBuf>> {
 
 fn load(folder: &Path) -> Result<Entry> {
     let document = Document::read(&folder.join(MANIFEST))?;
-    entry(&document, |file| {
+    let mut code = vec![folder.join(MANIFEST)];
+    let mut entry = entry(&document, |file| {
+        code.push(folder.join(file.as_ref()));
         Source::from_file(folder.join(file.as_ref())).map_err(|error| document.error(file, error))
-    })
+    })?;
+    // The source may include the files beside it.
+    let beside = code[1]
+        .parent()
+        .and_then(|folder| folder.read_dir().ok())
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|file| file.path());
+    let included = BTreeSet::from_iter(beside.filter(|file| {
+        file.extension()
+            .is_some_and(|end| end == "cl" || end == "h")
+    }));
+    entry.code = code
+        .into_iter()
+        .chain(included)
+        .flat_map(|file| std::fs::read(file).unwrap_or_default())
+        .collect();
+    Ok(entry)
 }
 
 fn entry(

@@ -5,8 +5,11 @@ use std::sync::Arc;
 use num_complex::Complex32;
 
 use super::arguments::Arguments;
-use super::formula::Number;
-use super::manifest::{Array, Element, Fit, Input, Manifest, Parameter, Type, macro_name};
+use super::formula::{Formula, Number};
+use super::header::{ECHO_TIMES, echo_times};
+use super::manifest::{
+    Array, Assertion, Element, Fit, Input, Manifest, Parameter, Type, macro_name,
+};
 use super::variables::{Variables, find};
 use crate::registry::Settings;
 use crate::{
@@ -99,12 +102,19 @@ impl Plugin {
         }
         let (mut arrays, mut variables) = (Vec::new(), self.parameters.clone());
         for (input, desc) in declared.iter().zip(inputs) {
-            input.check(desc, inputs[0].shape())?;
+            input.check(desc, inputs[0].shape(), &variables)?;
+            variables
+                .headers
+                .push((input.name.to_string(), Some(desc.meta().clone())));
             variables
                 .shapes
                 .push((input.name.to_string(), desc.shape().clone()));
             arrays.push((input.name.to_string(), desc.clone()));
         }
+        self.manifest
+            .assertions
+            .iter()
+            .try_for_each(|assertion| assertion.check(&variables))?;
         for array in self.manifest.arrays() {
             let like = array
                 .like
@@ -116,6 +126,16 @@ impl Plugin {
                 .push((array.name.to_string(), desc.shape().clone()));
             arrays.push((array.name.to_string(), desc));
         }
+        // A header that lacks a field is found now, before anything runs.
+        let of_kernels = self
+            .manifest
+            .kernels
+            .iter()
+            .flat_map(|kernel| kernel.arguments.values());
+        let mut names = of_kernels
+            .chain(self.manifest.constants.values())
+            .flat_map(|formula| Formula::names(formula.as_ref()));
+        names.try_for_each(|name| variables.value(name).map(drop))?;
         Ok((arrays, variables))
     }
 
@@ -183,6 +203,15 @@ impl Process for Plugin {
         for (name, list) in &self.lists {
             arrays.push((name.clone(), cx.add(Data::from_array([Axis::X], list)?)));
         }
+        for (input, desc) in self.manifest.inputs.iter().zip(&inputs) {
+            let times = Vec::from_iter(echo_times(desc.meta()).into_iter().map(|time| time as f32));
+            if times.len() == desc.shape().size(Axis::Echo) {
+                arrays.push((
+                    format!("{}{ECHO_TIMES}", input.name),
+                    cx.add(Data::from_array([Axis::X], &times)?),
+                ));
+            }
+        }
         let writable = Vec::from_iter(
             self.manifest
                 .arrays()
@@ -225,9 +254,36 @@ impl Parameter {
     }
 }
 
+impl Assertion {
+    fn check(&self, variables: &Variables) -> Result<()> {
+        let condition = self.that.as_ref();
+        let ([left, right], sign) = (&condition.sides, &condition.sign);
+        let values = [variables.evaluate(left)?, variables.evaluate(right)?];
+        if condition.holds(values) {
+            return Ok(());
+        }
+        let message = self
+            .message
+            .as_ref()
+            .map_or(String::new(), |message| format!("{message}: "));
+        Err(Error::shape(format!(
+            "{message}it needs `{left} {sign} {right}`, but those are {} and {}",
+            values[0], values[1]
+        )))
+    }
+}
+
 impl Input {
-    fn check(&self, desc: &Desc, first: &Shape) -> Result<()> {
+    fn check(&self, desc: &Desc, first: &Shape, variables: &Variables) -> Result<()> {
         let (name, shape) = (&self.name, desc.shape());
+        for axis in &self.axes {
+            let axis = variables.axis(axis.as_ref())?;
+            if shape.size(axis) == 1 {
+                return Err(Error::shape(format!(
+                    "`{name}` must have the axis {axis}, but is {desc}; if its axes have the wrong names, give them with --axes"
+                )));
+            }
+        }
         if !self.types.is_empty()
             && !self
                 .types

@@ -4,7 +4,7 @@ use num_complex::Complex64;
 use toml::Spanned;
 
 use super::formula::{Formula, Number};
-use super::manifest::{self, Array, Manifest, Name, Type, macro_name};
+use super::manifest::{self, Array, Assertion, Manifest, Name, Type, macro_name};
 use super::variables::Variables;
 use crate::registry::document::{Document, as_text};
 use crate::registry::{Parameter, Signature};
@@ -106,6 +106,22 @@ impl Manifest {
                 .iter()
                 .map(|input| (input.name.to_string(), Shape::default())),
         );
+        known.headers.extend(
+            self.inputs
+                .iter()
+                .map(|input| (input.name.to_string(), None)),
+        );
+        for axis in self.inputs.iter().flat_map(|input| &input.axes) {
+            known
+                .axis(axis.as_ref())
+                .map_err(|error| file.error(axis, error))?;
+        }
+        for Assertion { that, .. } in &self.assertions {
+            let mut names = that.as_ref().sides.iter().flat_map(Formula::names);
+            names
+                .try_for_each(|name| known.value(name).map(drop))
+                .map_err(|error| file.error(that, error))?;
+        }
         for array in self.arrays() {
             if let Some(like) = &array.like {
                 known

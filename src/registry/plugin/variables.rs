@@ -1,8 +1,9 @@
 //! What the names in a manifest's formulas stand for.
 
 use super::formula::{Formula, Number};
+use super::header::Field;
 use crate::registry::suggest::way_out;
-use crate::{Axis, Error, Result, Shape};
+use crate::{Axis, Error, Meta, Result, Shape};
 
 /// Parameters with their values, and the arrays whose shapes are known so far.
 #[derive(Clone, Default)]
@@ -10,6 +11,8 @@ pub(super) struct Variables {
     pub numbers: Vec<(String, Number)>,
     pub axes: Vec<(String, Axis)>,
     pub shapes: Vec<(String, Shape)>,
+    /// Those of the inputs. While a manifest is checked, they have none, and every field counts as stated.
+    pub headers: Vec<(String, Option<Meta>)>,
 }
 
 pub(super) fn find<'a, T>(list: &'a [(String, T)], name: &str) -> Option<&'a T> {
@@ -37,7 +40,7 @@ impl Variables {
         })
     }
 
-    /// `PARAMETER`, `ARRAY.count`, `ARRAY.AXIS` or `ARRAY.stride.AXIS`.
+    /// `PARAMETER`, `ARRAY.count`, `ARRAY.AXIS`, `ARRAY.stride.AXIS` or `INPUT.FIELD`.
     pub(super) fn value(&self, name: &str) -> Result<Number> {
         let Some((array, field)) = name.split_once('.') else {
             return find(&self.numbers, name).copied().ok_or_else(|| {
@@ -48,6 +51,16 @@ impl Variables {
                 Error::parameter(format!("there is no numeric parameter `{name}`; {way_out}"))
             });
         };
+        if let Some((wanted, header)) = Field::named(field).zip(find(&self.headers, array)) {
+            let value = header
+                .as_ref()
+                .map_or(Some(Number::Integer(1)), |meta| wanted.of(meta));
+            return value.ok_or_else(|| {
+                Error::data(format!(
+                    "it needs `{name}`, which the header of `{array}` does not state"
+                ))
+            });
+        }
         let shape = self.shape(array)?;
         let value = match field.strip_prefix("stride.") {
             Some(axis) => shape.stride(self.axis(axis)?),

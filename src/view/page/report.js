@@ -10,11 +10,11 @@ const shapeOf = ({ axes, sizes }) => axes.map((axis, index) => `${axis} ${sizes[
 /** The few facts to see before the image. */
 function headline(report) {
   const { sampling, warnings } = report;
-  const chips = [
+  const ofScan = () => [
     sampling.kind === "trajectory" ? counted(sampling.shots, "shot") : sampling.summary,
     counted(report.kspace.sizes[report.kspace.axes.indexOf("coil")] ?? 1, "coil"),
-    duration(report.seconds),
   ];
+  const chips = [...(sampling ? ofScan() : []), duration(report.seconds)];
   return [
     chips.map((text) => element("span.chip", text)),
     warnings.length > 0 &&
@@ -31,7 +31,7 @@ function reproduction(report) {
     ["Device", report.devices.map(device).join("; ")],
     ["Peak memory", `${number(report.peak_memory / 2 ** 20, 3)} MiB`],
     ["Outputs", report.outputs.join(", ")],
-    ["K-space", shapeOf(report.kspace)],
+    ["K-space", report.kspace && shapeOf(report.kspace)],
     ["Image", shapeOf(report.image)],
     [
       "Voxel",
@@ -44,7 +44,7 @@ function reproduction(report) {
 
 function reportCards({ report, pattern, maps, snr, gFactor, residual }, image) {
   const { sampling, convergence, warnings, log } = report;
-  const figure = sampling.kind === "trajectory" ? trajectoryFigure : maskFigure;
+  const figure = sampling?.kind === "trajectory" ? trajectoryFigure : maskFigure;
   const absent = (text) => element("p.absent", text);
   const list = (kind, lines) =>
     element(
@@ -55,24 +55,24 @@ function reportCards({ report, pattern, maps, snr, gFactor, residual }, image) {
     warnings.length ? list("warnings", warnings) : element("p.calm", "No warnings."),
     list("log", log),
   ];
-  const mapCard = (title, map, text) =>
-    card("half", title, map ? imageFigure(new Volume(map), text) : absent("Not made: the log says why."));
+  const UNMADE = "Not made: the method or the noise does not allow it, or the scan is large and it was not asked for.";
+  const mapCard = (title, map, text) => card("half", title, map ? imageFigure(new Volume(map), text) : absent(UNMADE));
+  // The report of a user's own steps knows nothing of a scan.
+  const ofScan = () => [
+    card("whole", "Coil maps", maps ? mapsFigure(new Volume(maps), image) : absent("This method uses no coil maps.")),
+    mapCard("SNR", snr, "The magnitude over its deviation in repeated scans."),
+    mapCard("g-factor", gFactor, "The factor by which unfolding raises the noise, beyond the loss of samples."),
+    mapCard("Unexplained data", residual, "What the image leaves of the data, as an image. It should look like noise."),
+  ];
   return element(
     "div.report",
-    card("half", "Sampling", figure(new Volume(pattern), sampling)),
+    sampling && card("half", "Sampling", figure(new Volume(pattern), sampling)),
     card(
       "half",
       "Convergence",
       convergence.length ? convergenceFigure(convergence) : absent("This method does not iterate."),
     ),
-    card(
-      "whole",
-      "Coil maps",
-      maps ? mapsFigure(new Volume(maps), image) : absent("This method uses no coil maps."),
-    ),
-    mapCard("SNR", snr, "The magnitude over its deviation in repeated scans."),
-    mapCard("g-factor", gFactor, "The factor by which unfolding raises the noise, beyond the loss of samples."),
-    mapCard("Unexplained data", residual, "What the image leaves of the data, as an image. It should look like noise."),
+    sampling && ofScan(),
     card("half", "Time", stagesFigure(report.stages)),
     card("half", "To reproduce", reproduction(report)),
     Object.assign(card("whole", "Warnings and log", messages), { id: "warnings" }),

@@ -26,6 +26,9 @@ const REPLICA: Axis = Axis::Weight;
 /// In voxels. With so many replicas it leaves the deviation uncertain by about 3 %.
 const SMOOTHING: f64 = 1.5;
 
+/// A replica has twice the scan's variance. Scaled by this, it has the noise that the regularisers' weights were set for.
+const SHRINK: f32 = std::f32::consts::FRAC_1_SQRT_2;
+
 /// The variances of images of this `shape`, whose slices have this `noise`.
 pub(super) fn variances(
     cx: &mut Context,
@@ -142,12 +145,13 @@ fn replicated(
                 target.iter_mut().zip(&values[row * width..]).enumerate()
             {
                 if flags[column * flag_step] != 0.0 {
-                    *target = value
-                        + sigma
-                            * Complex32::new(
-                                random.sample(StandardNormal),
-                                random.sample(StandardNormal),
-                            );
+                    *target = SHRINK
+                        * (value
+                            + sigma
+                                * Complex32::new(
+                                    random.sample(StandardNormal),
+                                    random.sample(StandardNormal),
+                                ));
                 }
             }
         });
@@ -210,7 +214,7 @@ impl Sums {
                     .step_by(each)
                     .take(count)
                 {
-                    let value = widen(value);
+                    let value = widen(value / SHRINK);
                     *sum = Sum {
                         values: sum.values + value,
                         magnitudes: sum.magnitudes + value.norm_sqr().sqrt(),

@@ -1,12 +1,12 @@
 //! An option as the parameter of a step.
 //!
-//! A step has no files and takes each parameter once. So `save-maps` becomes `keep-maps`, which leaves the maps with
+//! A process has no files and takes each parameter once. So `keep-maps` stands beside `save-maps`, and leaves the maps with
 //! the image as a part, and several regularisers are joined by `+`.
 
 use clarmor::Result;
 use clarmor::registry::{Settings, Signature};
 
-use super::option::{Effect, ReconOption};
+use super::option::{Effect, Purpose, ReconOption};
 use crate::processes::mri::{Recon, Regulariser};
 
 impl ReconOption {
@@ -59,7 +59,19 @@ impl ReconOption {
         }
     }
 
-    fn parameter_name(&self) -> String {
+    /// Whether it is about reading or writing a file, which no process does.
+    pub(crate) fn concerns_files(&self) -> bool {
+        matches!(
+            self.purpose(),
+            Purpose::Layout
+                | Purpose::Reading
+                | Purpose::Input
+                | Purpose::Output
+                | Purpose::Writing
+        )
+    }
+
+    pub(crate) fn parameter_name(&self) -> String {
         match self.effect {
             Effect::Output(part, _) => format!("keep-{part}"),
             _ => self.alias().unwrap_or(self.name()).to_owned(),

@@ -290,6 +290,21 @@ impl ReconOptions {
         io::save_together(&Vec::from_iter([image].into_iter().chain(parts)))
     }
 
+    /// Checks that the result of a user's steps still has each part that is to be saved.
+    pub(crate) fn require_parts(&self, result: &Data) -> Result<()> {
+        for (option, _) in self.given() {
+            if let Effect::Output(name, _) = option.effect
+                && result.part(name).is_none()
+            {
+                return Err(Error::parameter(format!(
+                    "the result of the steps has no part `{name}` for {}; set `keep-{name}=true` in `recon`, and end with steps that keep it",
+                    option.name()
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// The defaults, and then the values that replace them.
     fn effects(&self) -> impl Iterator<Item = (Effect, &OsStr)> {
         let defaults = OPTIONS

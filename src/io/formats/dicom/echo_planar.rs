@@ -38,10 +38,11 @@ pub(super) fn describe(header: &DataSet, side: usize, sequence: &mut Sequence) {
                 .numbers::<4>(tags::ACQUISITION_MATRIX)
                 .map(|[.., rows, columns]| rows.max(columns))?;
             let readout = ge_readout_time(header, lines).or_else(|| {
-                header
-                    .find(united_imaging::TILES)
-                    .and(header.number(tags::ACQUISITION_DURATION))
-                    .map(|ms| ms / 1e3)
+                let tile = header
+                    .items(header.find(united_imaging::TILES)?)
+                    .next()?
+                    .ok()?;
+                Some(tile.number(tags::ACQUISITION_DURATION)? / 1e3)
             })?;
             // A grid is not interpolated. Any other image has as many pixels across the field of view as it states.
             let pixels = if header.find(united_imaging::TILES).is_some() {
@@ -128,7 +129,7 @@ pub(super) fn ge_slice_time(header: &DataSet) -> Option<f64> {
             )
         })
     };
-    let is_plain = field("DELACQ").is_none_or(|delay| delay == "Minimum")
+    let is_plain = field("DELACQ").is_none_or(|delay| ["0", "Minimum"].contains(&delay))
         && header
             .private_number(ge::BANDS)
             .is_none_or(|bands| bands <= 1.0)

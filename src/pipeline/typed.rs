@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use crate::pipeline::{Link, Stage};
+use super::{Link, Sift, Stage};
 use crate::registry::suggest::{canonical, closest, did_you_mean};
 use crate::registry::{Entry, Registry};
 use crate::{Error, Pipeline, Result};
 
 /// A `key=value` of a step.
-pub(super) type Setting = (String, String);
+pub(crate) type Setting = (String, String);
 
 struct Step<'a> {
     entry: &'a Entry,
@@ -18,7 +18,7 @@ struct Step<'a> {
 }
 
 /// A piece with no `=` continues the value before it, so lists need no quotes: `axes=x,y,keep=true`.
-pub(super) fn settings(text: &str) -> Result<Vec<Setting>> {
+pub(crate) fn settings(text: &str) -> Result<Vec<Setting>> {
     let mut settings: Vec<Setting> = Vec::new();
     for piece in text.split(',').filter(|piece| !piece.trim().is_empty()) {
         match (piece.split_once('='), settings.last_mut()) {
@@ -84,21 +84,17 @@ impl<'a> Step<'a> {
     }
 }
 
-/// The steps in a row, each on the first output of the one before, and the files that the pipeline takes.
+/// The steps in a row, each on the first output of the one before, and the files that the pipeline takes after its first.
 pub(super) fn pipeline(
-    input: PathBuf,
     steps: &[String],
     registry: &Registry,
+    sift: Sift,
 ) -> Result<(Pipeline, Vec<PathBuf>)> {
     let steps = steps
         .iter()
         .map(|text| Step::parse(text, registry))
         .collect::<Result<Vec<_>>>()?;
-    let files = Vec::from_iter(
-        [input]
-            .into_iter()
-            .chain(steps.iter().flat_map(|step| step.files.clone())),
-    );
+    let files = Vec::from_iter(steps.iter().flat_map(|step| step.files.clone()));
     let further = steps
         .iter()
         .flat_map(|step| &step.entry.signature().inputs()[1..][..step.files.len()]);
@@ -114,7 +110,9 @@ pub(super) fn pipeline(
         latest = pipeline.push(Stage {
             name: None,
             signature: step.entry.signature(),
-            process: step.entry.named(borrowed(&step.parameters))?,
+            process: step
+                .entry
+                .named(borrowed(&sift(step.entry, step.parameters.clone())?))?,
             inputs: inputs.map(Link::to).collect(),
             attachments: Vec::new(),
         })?;

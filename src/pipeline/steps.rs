@@ -1,0 +1,144 @@
+//! A user's steps from file to file, as `clarmor run` and `clarmor batch` take them.
+
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use super::typed::{self, Setting, borrowed};
+use super::{Pipeline, Sift};
+use crate::processes::mri::{Purpose, ReconOptions};
+use crate::registry::{Entry, Registry};
+use crate::{Error, Result};
+
+/// Steps in a row or a pipeline file, to be run on files.
+///
+/// Unlike a [`Pipeline`], they know of reading and writing: the step `recon` may have the flags of the command that concern
+/// files, such as `seq`, `maps` and `save-maps`.
+#[derive(Clone, Debug)]
+pub struct Steps {
+    form: Form,
+    registry: Registry,
+    /// The flags that concern files, each with its value.
+    flags: Vec<Setting>,
+    /// The further inputs that typed steps name.
+    files: Vec<PathBuf>,
+    digest: String,
+}
+
+#[derive(Clone, Debug)]
+enum Form {
+    Typed(Vec<String>),
+    File(PathBuf, Vec<Setting>),
+}
+
+impl Steps {
+    /// Steps as they are typed, such as `recon:reg=wavelet` and `gaussian:sigma=2`.
+    pub fn typed(
+        steps: impl IntoIterator<Item = impl Into<String>>,
+        registry: &Registry,
+    ) -> Result<Self> {
+        Self::new(
+            Form::Typed(steps.into_iter().map(Into::into).collect()),
+            registry,
+        )
+    }
+
+    /// A pipeline file, with new values for any of its `parameters`.
+    pub fn of_file(
+        path: impl Into<PathBuf>,
+        parameters: Vec<(String, String)>,
+        registry: &Registry,
+    ) -> Result<Self> {
+        Self::new(Form::File(path.into(), parameters), registry)
+    }
+
+    fn new(form: Form, registry: &Registry) -> Result<Self> {
+        let (mut flags, mut digest) = (Vec::new(), Sha256::new());
+        if let Form::File(path, _) = &form {
+            digest.update(std::fs::read(path).unwrap_or_default());
+        }
+        let (_, files) = form.built(registry, &mut |entry, settings| {
+            digest.update(format!("{} {settings:?}", entry.signature().name()));
+            digest.update(&entry.code);
+            Ok(sifted(entry, settings, &mut flags))
+        })?;
+        let digest = format!(
+            "{:032x}",
+            u128::from_be_bytes(digest.finalize().as_chunks().0[0])
+        );
+        Ok(Self {
+            form,
+            registry: registry.clone(),
+            flags,
+            files,
+            digest,
+        })
+    }
+
+    /// A new process that does them. It takes the scan and then the [further files](Self::files).
+    pub(crate) fn pipeline(&self) -> Result<Pipeline> {
+        Ok(self
+            .form
+            .built(&self.registry, &mut |entry, settings| {
+                Ok(sifted(entry, settings, &mut Vec::new()))
+            })?
+            .0)
+    }
+
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(PathBuf::as_path)
+    }
+
+    /// It changes with any step, parameter or plugin.
+    pub(crate) fn digest(&self) -> &str {
+        &self.digest
+    }
+
+    /// `options` with the flags of the step `recon` that concern files.
+    pub(crate) fn added_to(&self, mut options: ReconOptions) -> Result<ReconOptions> {
+        if let Some((option, _)) = options.given().find(|(option, _)| !option.concerns_files()) {
+            let name = option.name();
+            return Err(Error::parameter(format!(
+                "with steps, --{name} belongs to the step `recon`; write `recon:{name}=VALUE`"
+            )));
+        }
+        for (name, value) in &self.flags {
+            options.set(name, value)?;
+        }
+        Ok(options)
+    }
+}
+
+impl Form {
+    fn built(&self, registry: &Registry, sift: Sift) -> Result<(Pipeline, Vec<PathBuf>)> {
+        match self {
+            Self::Typed(steps) => typed::pipeline(steps, registry, sift),
+            Self::File(path, parameters) => Ok((
+                Pipeline::read(path, registry, borrowed(parameters), sift)?,
+                Vec::new(),
+            )),
+        }
+    }
+}
+
+/// The `settings` that are left to a step once those that concern files have moved to `flags`.
+fn sifted(entry: &Entry, settings: Vec<Setting>, flags: &mut Vec<Setting>) -> Vec<Setting> {
+    let mut left = Vec::new();
+    for (name, value) in settings {
+        match ReconOptions::find(&name)
+            .ok()
+            .filter(|option| option.concerns_files() && entry.signature().name() == "recon")
+        {
+            Some(option) => {
+                // To be saved, a part must be made.
+                left.extend(
+                    (option.purpose() == Purpose::Output)
+                        .then(|| (option.parameter_name(), "true".to_owned())),
+                );
+                flags.push((name, value));
+            }
+            None => left.push((name, value)),
+        }
+    }
+    left
+}

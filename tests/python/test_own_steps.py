@@ -1,0 +1,168 @@
+"""A user's steps in `run` and `batch`, and what a plugin can require and ask of a header."""
+
+import json
+
+import numpy as np
+import pytest
+
+MANIFEST = """version = 1
+name = "weigh"
+summary = "Sums echoes with weights"
+source = "weigh.cl"
+[[input]]
+name = "image"
+types = ["f32"]
+axes = ["echo"]
+[[output]]
+name = "result"
+without = ["echo"]
+[[parameter]]
+name = "weights"
+type = "number list"
+[[assert]]
+that = "weights.count == image.echo"
+message = "give one weight for each echo"
+[[kernel]]
+name = "weigh"
+arguments = { echoes = "image.echo", stride = "image.stride.echo", gain = "GAIN" }
+"""
+KERNEL = """kernel void weigh(global const float* image, global const float* weights, global const float* image_echo_times,
+                  global float* result, int echoes, int stride, float gain) {
+    const size_t i = get_global_id(0);
+    result[i] = 0;
+    for (int n = 0; n < echoes; n++) result[i] += gain * weights[n] * image_echo_times[n] * image[i + n * stride];
+}"""
+STEPS = ["recon", "magnitude", "weigh:weights=1,2,3"]
+
+
+def plugin(clarmor, gain="1", manifest=MANIFEST, kernel=KERNEL):
+    (clarmor.folder / "weigh").mkdir(exist_ok=True)
+    (clarmor.folder / "weigh/plugin.toml").write_text(manifest.replace("GAIN", gain))
+    (clarmor.folder / "weigh/weigh.cl").write_text(kernel)
+    return "--plugins", "weigh"
+
+
+def loaded(clarmor, name):
+    return np.load(clarmor.folder / name)
+
+
+@pytest.fixture
+def expected(clarmor):
+    clarmor(
+        "phantom",
+        "-o",
+        "scan.h5",
+        "--echoes",
+        3,
+        "--matrix",
+        32,
+        "--partial-fourier",
+        0.75,
+        "--calibration",
+        16,
+    )
+    clarmor("recon", "scan.h5", "-o", "echoes.npy", "-o", "echoes.json")
+    times = 1e3 * np.array(json.loads((clarmor.folder / "echoes.json").read_text())["EchoTime"])
+    return np.tensordot(times * [1, 2, 3], abs(loaded(clarmor, "echoes.npy")), 1)
+
+
+def test_formulas_reach_the_header(clarmor, expected):
+    facts = json.loads(clarmor("info", "scan.h5", "--json").stdout)
+    gains = {
+        "image.voxel_size.x": facts["voxel_size"][0],
+        "image.echo_time.2 - image.echo_time.0": 20,
+        "image.last_acquired.y - image.first_acquired.y + 1": 24,
+    }
+    for formula, gain in gains.items():
+        clarmor("run", "scan.h5", "-o", "a.npy", *STEPS, *plugin(clarmor, formula))
+        assert np.allclose(loaded(clarmor, "a.npy"), gain * expected, rtol=1e-4, atol=1e-2), formula
+
+
+def test_what_a_plugin_needs_is_refused_with_a_sentence(clarmor, expected):
+    def refusal(*words):
+        return clarmor.refuses("run", "-o", "a.npy", *words, status=(1, 2))
+
+    assert "must have the axis echo" in refusal("echoes.npy", *STEPS[1:], *plugin(clarmor))
+    assert "give one weight for each echo" in refusal(
+        "scan.h5", *STEPS[:2], "weigh:weights=1,2", *plugin(clarmor)
+    )
+    assert "does not state" in refusal("scan.h5", *STEPS, *plugin(clarmor, "image.inversion_time"))
+    assert "`[[input]]`" in refusal(
+        "scan.h5", *STEPS, *plugin(clarmor, manifest=MANIFEST.replace("[[input]]", "[input]"))
+    )
+    assert "did you mean `result`" in refusal(
+        "scan.h5", *STEPS, *plugin(clarmor, kernel=KERNEL.replace("result", "reslt"))
+    )
+    assert "--plugins" in refusal("scan.h5", *STEPS)
+
+
+def test_a_batch_runs_steps_and_notices_each_change(clarmor, expected):
+    def is_redone(*words):
+        return (
+            "1 of 1 scans are to do"
+            in clarmor("batch", "scan.h5", "-o", "out", "--format", "npy", *words).stderr
+        )
+
+    steps = [f"--step={step}" for step in STEPS]
+    assert is_redone(*steps, *plugin(clarmor)) and not is_redone(*steps, *plugin(clarmor))
+    assert np.allclose(loaded(clarmor, "out/scan.npy"), expected, rtol=1e-4, atol=1e-3)
+    assert is_redone(*steps, *plugin(clarmor, kernel=KERNEL.replace("= 0;", "= 1;")))
+    assert np.allclose(loaded(clarmor, "out/scan.npy"), expected + 1, rtol=1e-4, atol=1e-3)
+
+    pipeline = 'version = 1\n[parameters]\nsigma = 1\n[[step]]\nprocess = "recon"\n[[step]]\nprocess = "gaussian"\nparameters = { sigma = "$sigma" }\n'
+    (clarmor.folder / "p.toml").write_text(pipeline)
+    assert is_redone("--pipeline", "p.toml") and not is_redone("--pipeline", "p.toml")
+    assert is_redone("--pipeline", "p.toml", "--set", "sigma=2")
+    assert is_redone()
+    assert "recon:reg=" in clarmor.refuses(
+        "batch", "scan.h5", "-o", "out", "--step", "recon", "--reg", "tv", status=2
+    )
+    assert (
+        "put `recon` among them"
+        in clarmor("batch", "scan.h5", "-o", "other", "--step", "prepare", status=1).stderr
+    )
+
+
+def test_the_step_recon_takes_the_flags_that_concern_files(clarmor, expected):
+    clarmor("mask", "-o", "mask.npy", "--size", 32, "--calibration", 16)
+    flags = {"undersample": "mask.npy", "select": "echo=1", "fourier-sign": "positive", "reg": "l2=0.01"}
+    clarmor(
+        "recon",
+        "scan.h5",
+        "-o",
+        "a.npy",
+        "--save-maps",
+        "maps_a.npy",
+        *(f"--{name}={value}" for name, value in flags.items()),
+    )
+    clarmor(
+        "run",
+        "scan.h5",
+        "-o",
+        "b.npy",
+        "recon:save-maps=maps_b.npy," + ",".join(map("=".join, flags.items())),
+    )
+    for name in "{}.npy", "maps_{}.npy":
+        assert np.allclose(loaded(clarmor, name.format("a")), loaded(clarmor, name.format("b")), atol=1e-5)
+
+
+def test_run_reports_its_steps_and_writes_a_part(clarmor, expected):
+    clarmor(
+        "run",
+        "scan.h5",
+        "-o",
+        "phase.nii",
+        "recon",
+        "gaussian:sigma=1",
+        "--part",
+        "phase",
+        "--report",
+        "r.json",
+        "--report",
+        "r.html",
+    )
+    report = json.loads((clarmor.folder / "r.json").read_text())
+    assert [stage["name"] for stage in report["stages"]] == ["recon", "gaussian"] and report["log"]
+    clarmor("convert", "phase.nii", "phase.npy")
+    assert loaded(clarmor, "phase.npy").dtype == "f4" and loaded(clarmor, "phase.npy").min() < 0
+    clarmor(*report["command"][1:])
