@@ -41,19 +41,14 @@ impl Blur {
             cx.build(&Source::new("prior.cl", KERNELS))?,
             self.0.size(Axis::X),
         );
-        let args = [
-            Arg::read(from),
-            Arg::write(to),
-            Arg::value(width as i32),
-            Arg::value(direction),
-        ];
-        Ok(cx
-            .bind(
-                &program,
-                "smear",
-                Range::new([width, self.0.count() / width]),
-                args,
-            )?
+        Ok(program
+            .call("smear")
+            .over(Range::new([width, self.0.count() / width]))
+            .reads("from", from)
+            .writes("to", to)
+            .value("width", width)
+            .value("direction", direction)
+            .bind(cx)?
             .into())
     }
 }

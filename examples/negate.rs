@@ -25,14 +25,15 @@ impl Process for Negate {
 
     fn init(&self, cx: &mut Context, ports: &Ports) -> Result<BoundKernel> {
         let (input, output) = (ports.input(0), ports.output(0));
-        let (element, count) = (cx.desc(input)?.element(), cx.shape(input)?.count());
-        let program = cx.build(&Source::new("negate.cl", KERNEL).element("T", element))?;
-        let args = [
-            Arg::read(input),
-            Arg::write(output),
-            Arg::value(count as u64),
-        ];
-        cx.bind(&program, "negate", Range::new([count]).padded(), args)
+        let picture = cx.desc(input)?.clone();
+        let program =
+            cx.build(&Source::new("negate.cl", KERNEL).element("T", picture.element()))?;
+        program
+            .call("negate")
+            .each(picture.shape())
+            .reads("in", input)
+            .writes("out", output)
+            .bind(cx)
     }
 
     fn launch(&self, cx: &mut Context, kernel: &mut BoundKernel) -> Result<()> {

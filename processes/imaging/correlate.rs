@@ -4,7 +4,7 @@ use clarmor::prelude::*;
 
 use super::volumes::{Edge, Volumes};
 use crate::processes::array::Kernels;
-use crate::processes::array::kernels::{is_cpu, line_of, long};
+use crate::processes::array::kernels::{is_cpu, line_of};
 
 /// Two of AVX's registers hide the latency of a sum, and use up a cache line at once.
 const CPU_LANES: usize = 16;
@@ -75,28 +75,27 @@ impl Taps {
         let columns = parts * input.size[..self.axis].iter().product::<usize>();
         let (length, blocks) = (
             input.size[self.axis],
-            input.size[self.axis + 1..].iter().product(),
+            input.size[self.axis + 1..].iter().product::<usize>(),
         );
-        let args = [
-            Arg::read(input.data),
-            if matches!(action, Action::AddToMagnitude) {
-                Arg::read_write(output.data)
-            } else {
-                Arg::write(output.data)
-            },
-            Arg::read(weights),
-            Arg::value((self.weights.len() / 2) as i32),
-            Arg::value(self.edge as i32),
-            Arg::value(action as i32),
-            long(blocks),
-            long(length),
-            long(columns),
-        ];
-        cx.bind(
-            &program,
-            "correlate",
-            line_of(cx, blocks * (length * columns).div_ceil(span)),
-            args,
-        )
+        program
+            .call("correlate")
+            .over(line_of(cx, blocks * (length * columns).div_ceil(span)))
+            .reads("in", input.data)
+            .with(
+                "out",
+                if matches!(action, Action::AddToMagnitude) {
+                    Arg::read_write(output.data)
+                } else {
+                    Arg::write(output.data)
+                },
+            )
+            .reads("weights", weights)
+            .value("radius", self.weights.len() / 2)
+            .value("mirrors", self.edge as i32)
+            .value("action", action as i32)
+            .value("blocks", blocks)
+            .value("length", length)
+            .value("columns", columns)
+            .bind(cx)
     }
 }

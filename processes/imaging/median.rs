@@ -66,13 +66,16 @@ impl Process for Median {
                 [[lanes, 1, 1], radius],
                 Edge::Reflect,
             )?;
-            let args = [
-                Arg::read(extended.data),
-                Arg::write(output.data),
-                longs(input.size),
-                longs(extended.size),
-            ];
-            kernels.push(cx.bind(&program, "median", strips(cx, input.size), args)?);
+            kernels.push(
+                program
+                    .call("median")
+                    .over(strips(cx, input.size))
+                    .reads("in", extended.data)
+                    .writes("out", output.data)
+                    .with("size", longs(input.size))
+                    .with("extended", longs(extended.size))
+                    .bind(cx)?,
+            );
             Ok(())
         })
     }

@@ -100,17 +100,23 @@ impl Process for NonLocalMeans {
             )?;
             let tiles = [x, y.div_ceil(rows), z.div_ceil(planes), count];
             let patch_voxels: usize = patch.iter().map(|radius| 2 * radius + 1).product();
-            let args = [
-                Arg::read(extended.data),
-                Arg::write(output.data),
-                longs(input.size),
-                longs(extended.size),
-                longs(tiles),
-                triple(search),
-                input.real(1.0 / (self.h * (patch_voxels as f64).sqrt())),
-                input.real(2.0 * (self.sigma / self.h).powi(2)),
-            ];
-            kernels.push(cx.bind(&program, "non_local_means", strips(cx, tiles), args)?);
+            kernels.push(
+                program
+                    .call("non_local_means")
+                    .over(strips(cx, tiles))
+                    .reads("in", extended.data)
+                    .writes("out", output.data)
+                    .with("size", longs(input.size))
+                    .with("extended", longs(extended.size))
+                    .with("tiles", longs(tiles))
+                    .with("search", triple(search))
+                    .with(
+                        "scale",
+                        input.real(1.0 / (self.h * (patch_voxels as f64).sqrt())),
+                    )
+                    .with("allowance", input.real(2.0 * (self.sigma / self.h).powi(2)))
+                    .bind(cx)?,
+            );
             Ok(())
         })
     }

@@ -125,15 +125,18 @@ impl Volumes {
         let [x, y, z] =
             [0, 1, 2].map(|axis| self.size[axis].next_multiple_of(tile[axis]) + 2 * margin[axis]);
         let extended = self.scratch(cx, [x, y, z, self.size[3]])?;
-        let args = [
-            Arg::read(self.data),
-            Arg::write(extended.data),
-            longs(self.size),
-            longs(extended.size),
-            triple(margin),
-            Arg::value(edge as i32),
-        ];
-        kernels.push(cx.bind(program, "extend", strips(cx, extended.size), args)?);
+        kernels.push(
+            program
+                .call("extend")
+                .over(strips(cx, extended.size))
+                .reads("in", self.data)
+                .writes("out", extended.data)
+                .with("size", longs(self.size))
+                .with("extended", longs(extended.size))
+                .with("margin", triple(margin))
+                .value("mirrors", edge as i32)
+                .bind(cx)?,
+        );
         Ok(extended)
     }
 

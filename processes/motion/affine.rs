@@ -121,17 +121,24 @@ impl AffineFit {
         let range = Range::new([products, RUNS])
             .local([group_size(cx).min(32), 1])
             .padded();
-        let add = cx.bind(
-            &program,
-            "add_products",
-            range,
-            [Arg::read(partials), int(items / RUNS), Arg::write(sums)],
-        )?;
+        let add = program
+            .call("add_products")
+            .over(range)
+            .reads("partials", partials)
+            .with("count", int(items / RUNS))
+            .writes("sums", sums)
+            .bind(cx)?;
 
         let mut mark = Routine::new();
         for (image, size) in images.into_iter().zip([moving.size, fixed.size]) {
-            let args = [Arg::read_write(image), int4(size)];
-            mark = mark.then(cx.bind(&program, "mark_filled", rows_range(cx, size, 1), args)?);
+            mark = mark.then(
+                program
+                    .call("mark_filled")
+                    .over(rows_range(cx, size, 1))
+                    .updates("image", image)
+                    .with("size", int4(size))
+                    .bind(cx)?,
+            );
         }
 
         // Both volumes are smoothed to the coarser one's resolution.

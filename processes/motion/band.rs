@@ -84,17 +84,20 @@ pub(super) fn separable(
             Data::from_array([Axis::X], &weights)?,
         ];
         let [firsts, weights] = tables.map(|table| Arg::read(cx.add(table)));
-        let args = [
-            Arg::read(input),
-            Arg::write(target),
-            int4(from),
-            int4(size),
-            int(axis),
-            firsts,
-            weights,
-            int(taps),
-        ];
-        routine = routine.then(cx.bind(&program, "band", rows_range(cx, size, count), args)?);
+        routine = routine.then(
+            program
+                .call("band")
+                .over(rows_range(cx, size, count))
+                .reads("in", input)
+                .writes("out", target)
+                .with("from", int4(from))
+                .with("to", int4(size))
+                .with("axis", int(axis))
+                .with("firsts", firsts)
+                .with("weights", weights)
+                .with("taps", int(taps))
+                .bind(cx)?,
+        );
         input = target;
     }
     Ok(routine)

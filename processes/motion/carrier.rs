@@ -90,15 +90,15 @@ impl Carrier {
         let voxels = Range::new([self.volume(), self.groups])
             .local([group_size(cx).max(32), 1])
             .padded();
-        let ramps = [
-            Arg::read(self.summaries),
-            int4(self.size),
-            Arg::write(self.ramps),
-        ];
-        Ok(Routine::from(find_peak)
-            .then(sum)
-            .then(conclude)
-            .then(cx.bind(&program, "draw_ramps", voxels, ramps)?))
+        Ok(Routine::from(find_peak).then(sum).then(conclude).then(
+            program
+                .call("draw_ramps")
+                .over(voxels)
+                .reads("summaries", self.summaries)
+                .with("space", int4(self.size))
+                .writes("ramps", self.ramps)
+                .bind(cx)?,
+        ))
     }
 
     pub(super) fn apply(

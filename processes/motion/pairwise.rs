@@ -146,13 +146,13 @@ impl Process for Pairwise {
         let (source, read_source) =
             read_as(cx, ports.input(0), &moving.space, ElementType::Complex64)?;
         let finite = volumes(cx, moving.size, 1, ElementType::Complex64)?;
-        let args = [Arg::read(source), Arg::write(finite), int4(moving.size)];
-        let clean = cx.bind(
-            &program,
-            "keep_finite",
-            rows_range(cx, moving.size, 1),
-            args,
-        )?;
+        let clean = program
+            .call("keep_finite")
+            .over(rows_range(cx, moving.size, 1))
+            .reads("in", source)
+            .writes("out", finite)
+            .with("size", int4(moving.size))
+            .bind(cx)?;
         let (mut read, mut region) = (
             read_one.then(read_other).then(read_source).then(clean),
             None,

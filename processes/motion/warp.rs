@@ -194,15 +194,19 @@ impl Warping {
         );
         let reach = volumes(cx, tiles, 2 * self.dims * self.fields, ElementType::I32)?;
         let count = cx.shape(reach)?.count();
-        let args = [Arg::write(reach), Arg::value(count as u64)];
-        let clear = cx.bind(&program, "clear_reach", Range::new([count]).padded(), args)?;
-        let args = [Arg::read(fields), Arg::read_write(reach), int4(self.size)];
-        let mark = cx.bind(
-            &program,
-            "mark_reach",
-            rows_range(cx, self.size, self.fields),
-            args,
-        )?;
+        let clear = program
+            .call("clear_reach")
+            .over(Range::new([count]).padded())
+            .writes("reach", reach)
+            .value("count", count)
+            .bind(cx)?;
+        let mark = program
+            .call("mark_reach")
+            .over(rows_range(cx, self.size, self.fields))
+            .reads("fields", fields)
+            .updates("reach", reach)
+            .with("size", int4(self.size))
+            .bind(cx)?;
         let args = self.args(fields, y, x).chain([Arg::read(reach)]);
         let gather = cx.bind(
             &program,

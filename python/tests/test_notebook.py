@@ -9,7 +9,6 @@ import nbclient
 import nbformat
 import numpy as np
 import pytest
-from scipy import ndimage
 from support import ROOT, command, python
 
 
@@ -59,17 +58,16 @@ def test_the_commands_give_what_they_print():
 
 
 def test_a_function_is_the_denoiser_of_recon():
-    flags = {"matrix": 64, "acceleration": 3, "noise": 0.1, "slices": 2}
-    kspace, truth, seen = clarmor.phantom(**flags), clarmor.phantom("image", **flags), []
+    flags = {"matrix": 64, "acceleration": 3, "noise": 0.01, "slices": 2}
+    kspace, maps, seen = clarmor.phantom(**flags), clarmor.phantom("maps", **flags), []
 
-    def median(image):
+    def shrink(image):
+        """The proximal operator of l2=0.1, where a step is 1, as it is for maps of unit norm."""
         seen.append((image.shape, round(float(np.percentile(abs(image), 99)), 2)))
-        return image + 0.1 * (
-            ndimage.median_filter(image.real, 3) + 1j * ndimage.median_filter(image.imag, 3) - image
-        )
+        return image / 1.1
 
-    cleaned, plain = clarmor.recon(kspace, denoiser=median), clarmor.recon(kspace, reg="l2")
+    cleaned = clarmor.recon(kspace, maps=maps, denoiser=shrink, iters=60)
     assert set(seen) == {((64, 64), 1)}
-    assert clarmor.compare(cleaned, truth).score < 0.8 * clarmor.compare(plain, truth).score
+    assert clarmor.compare(cleaned, clarmor.recon(kspace, maps=maps, reg="l2=0.1")).nrmse < 0.01
     with pytest.raises(clarmor.InputError, match="complex images"):
         clarmor.recon(kspace, denoiser=abs)

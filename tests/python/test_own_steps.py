@@ -11,7 +11,7 @@ summary = "Sums echoes with weights"
 source = "weigh.cl"
 [[input]]
 name = "image"
-types = ["f32"]
+types = ["float32"]
 axes = ["echo"]
 [[output]]
 name = "result"
@@ -106,7 +106,7 @@ def test_a_batch_runs_steps_and_notices_each_change(clarmor, expected):
     steps = [f"--step={step}" for step in STEPS]
     assert is_redone(*steps, *plugin(clarmor)) and not is_redone(*steps, *plugin(clarmor))
     assert np.allclose(loaded(clarmor, "out/scan.npy"), expected, rtol=1e-4, atol=1e-3)
-    assert is_redone(*steps, *plugin(clarmor, kernel=KERNEL.replace("= 0;", "= 1;")))
+    assert is_redone(*steps, *plugin(clarmor, kernel=KERNEL.replace("[i] = 0;", "[i] = 1;")))
     assert np.allclose(loaded(clarmor, "out/scan.npy"), expected + 1, rtol=1e-4, atol=1e-3)
 
     pipeline = 'version = 1\n[parameters]\nsigma = 1\n[[step]]\nprocess = "recon"\n[[step]]\nprocess = "gaussian"\nparameters = { sigma = "$sigma" }\n'

@@ -38,16 +38,17 @@ impl Process for Shrink {
 
     fn init(&self, cx: &mut Context, ports: &Ports) -> Result<BoundKernel> {
         let (input, output) = (ports.input(0), ports.output(0));
-        let (element, count) = (cx.desc(input)?.element(), cx.shape(input)?.count());
-        let program =
-            cx.build(&Source::new("shrink.cl", include_str!("shrink.cl")).element("T", element))?;
-        let args = [
-            Arg::read(input),
-            Arg::write(output),
-            Arg::value(self.by),
-            Arg::value(count as u64),
-        ];
-        cx.bind(&program, "shrink", Range::new([count]).padded(), args)
+        let data = cx.desc(input)?.clone();
+        let program = cx.build(
+            &Source::new("shrink.cl", include_str!("shrink.cl")).element("T", data.element()),
+        )?;
+        program
+            .call("shrink")
+            .each(data.shape())
+            .reads("in", input)
+            .writes("out", output)
+            .value("by", self.by)
+            .bind(cx)
     }
 
     fn launch(&self, cx: &mut Context, kernel: &mut BoundKernel) -> Result<()> {

@@ -151,24 +151,22 @@ impl Gridder {
         };
 
         let room = Arg::value(room as u32);
-        let clear = cx.bind(
-            &self.program,
-            "clear_crowded",
-            Range::groups([frames], [1]),
-            [Arg::write(lists), room.clone()],
-        )?;
-        let args = [
-            Arg::read(self.tables.starts),
-            self.size(),
-            Arg::read_write(lists),
-            room.clone(),
-        ];
-        let list = cx.bind(
-            &self.program,
-            "list_crowded",
-            padded(cx, &[x, y * z], frames),
-            args,
-        )?;
+        let clear = self
+            .program
+            .call("clear_crowded")
+            .over(Range::groups([frames], [1]))
+            .writes("crowded", lists)
+            .with("room", room.clone())
+            .bind(cx)?;
+        let list = self
+            .program
+            .call("list_crowded")
+            .over(padded(cx, &[x, y * z], frames))
+            .reads("all_starts", self.tables.starts)
+            .with("size", self.size())
+            .updates("crowded", lists)
+            .with("room", room.clone())
+            .bind(cx)?;
         let data = [
             Arg::read(self.packs),
             Arg::read_write(self.grid),

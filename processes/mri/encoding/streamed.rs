@@ -169,13 +169,14 @@ impl Streamed {
             include_str!("../../../kernels/mri/stream.cl"),
         ))?;
         let count = self.coil.domain().count();
-        let args = [
-            Arg::read_write(sum),
-            Arg::read(self.term),
-            Arg::value(0),
-            Arg::value(count as u64),
-        ];
-        let mut add = cx.bind(&program, "add_coil", Range::new([count]).padded(), args)?;
+        let mut add = program
+            .call("add_coil")
+            .over(Range::new([count]).padded())
+            .updates("sum", sum)
+            .reads("term", self.term)
+            .value("is_first", 0)
+            .value("count", count)
+            .bind(cx)?;
         Ok(move |cx: &mut Context, coil: usize| {
             add.set(cx, "is_first", Arg::value(i32::from(coil == 0)))?;
             cx.launch(&mut add).map(drop)

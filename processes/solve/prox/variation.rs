@@ -111,12 +111,12 @@ fn dual(cx: &mut Context, program: &Program, count: usize) -> Result<(DataHandle
         Shape::line(Axis::Sample, count),
         ElementType::Complex64,
     ))?;
-    let clear = cx.bind(
-        program,
-        "clear",
-        Range::new([count]).padded(),
-        [Arg::write(dual), Arg::value(count as u64)],
-    )?;
+    let clear = program
+        .call("clear")
+        .over(Range::new([count]).padded())
+        .writes("dual", dual)
+        .value("total", count)
+        .bind(cx)?;
     Ok((dual, Routine::from(clear).into_setup()))
 }
 

@@ -116,16 +116,13 @@ def test_a_wrong_tensor_is_refused_with_a_sentence():
 
 
 def test_a_module_is_the_denoiser_of_recon():
-    flags = {"matrix": 64, "acceleration": 3, "noise": 0.1}
-    kspace, truth = clarmor.phantom(**flags), clarmor.phantom("image", **flags)
-    blur = torch.nn.Conv2d(2, 2, 3, padding=1, groups=2, bias=False)
-    blur.weight.data[:] = torch.tensor([[0, 1, 0], [1, 96, 1], [0, 1, 0]]) / 100
-    learnt, plain = (
-        clarmor.recon(kspace, denoiser=TwoChannels(blur)),
-        clarmor.recon(kspace, denoiser=torch.nn.Identity()),
-    )
-    assert np.array_equal(learnt.affine, clarmor.recon(kspace).affine)
-    assert clarmor.compare(learnt, truth).score < 0.9 * clarmor.compare(plain, truth).score
+    kspace = clarmor.phantom(matrix=64, acceleration=3, noise=0.01)
+    # The proximal operator of l2=0.1, where a step is 1, as it is for maps of unit norm.
+    shrink = torch.nn.Conv2d(2, 2, 1, groups=2, bias=False)
+    torch.nn.init.constant_(shrink.weight, 1 / 1.1)
+    found, expected = clarmor.recon(kspace, denoiser=TwoChannels(shrink), iters=60), clarmor.recon(kspace, reg="l2=0.1")
+    assert np.array_equal(found.affine, expected.affine)
+    assert clarmor.compare(found, expected).nrmse < 0.01
 
 
 def test_data_and_tensors_share_their_memory():

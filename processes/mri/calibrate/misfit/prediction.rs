@@ -77,23 +77,21 @@ impl Process for Details {
             [0, 1].map(|index| self.axes.get(index).map_or(1, |&axis| shape.size(axis)));
         let depth = shape.space().iter().product::<usize>() / (rows * columns);
         let count = cx.shape(details)?.count() / 2;
-        let args = [
-            Arg::read(measured),
-            Arg::read(predicted),
-            Arg::write(details),
-            Arg::value(rows as i32),
-            Arg::value(columns as i32),
-            Arg::value(depth as i32),
-            Arg::value(self.scale),
-            Arg::value(count as u64),
-        ];
         let program = program(cx)?;
-        Ok(routine.then(cx.bind(
-            &program,
-            "block_details",
-            Range::new([count]).padded(),
-            args,
-        )?))
+        Ok(routine.then(
+            program
+                .call("block_details")
+                .over(Range::new([count]).padded())
+                .reads("measured", measured)
+                .reads("predicted", predicted)
+                .writes("details", details)
+                .value("rows", rows)
+                .value("columns", columns)
+                .value("depth", depth)
+                .value("scale", self.scale)
+                .value("count", count)
+                .bind(cx)?,
+        ))
     }
 
     fn launch(&self, cx: &mut Context, routine: &mut Routine) -> Result<()> {

@@ -20,11 +20,26 @@ use crate::processes::mri::recon::sweep::Revisit;
 use crate::processes::mri::recon::{Stage, run_stages};
 use crate::processes::mri::shots::offset;
 
-const REPLICAS: usize = 16;
-/// The axis that counts them. No regulariser couples it.
+/// The axis that counts the replicas. No regulariser couples it.
 const REPLICA: Axis = Axis::Weight;
-/// In voxels. With so many replicas it leaves the deviation uncertain by about 3 %.
-const SMOOTHING: f64 = 1.5;
+
+/// How many replicas are made, and over how many voxels their variance is smoothed.
+#[derive(Clone, Copy)]
+struct Effort {
+    replicas: usize,
+    smoothing: f64,
+}
+
+/// The noise of a linear method is as smooth as the coil maps. This leaves its deviation uncertain by about 3 %.
+const LINEAR: Effort = Effort {
+    replicas: 16,
+    smoothing: 1.5,
+};
+/// A sparse prior leaves more noise along edges, which is as fine as they are.
+const NONLINEAR: Effort = Effort {
+    replicas: 32,
+    smoothing: 1.0,
+};
 
 /// A replica has twice the scan's variance. Scaled by this, it has the noise that the regularisers' weights were set for.
 const SHRINK: f32 = std::f32::consts::FRAC_1_SQRT_2;
@@ -37,6 +52,11 @@ pub(super) fn variances(
     noise: &[f64],
     shape: &Shape,
 ) -> Result<Variances> {
+    let is_linear = sense.is_none_or(|sense| sense.regularisers.iter().all(|term| term.is_l2()));
+    let Effort {
+        replicas: count,
+        smoothing,
+    } = if is_linear { LINEAR } else { NONLINEAR };
     let sense = sense.map(|sense| sense.clone().on_trial(super::REPLICATING));
     let stages = [scan.filling, &scan.plan.imaging_again(sense.as_ref())].concat();
     let is_filter = |stage: &Stage| matches!(stage, Stage::Window(_) | Stage::RemoveRinging(_));
@@ -56,11 +76,10 @@ pub(super) fn variances(
             .zip(scan.survey.signal())
             .map(|(&sigma, signal)| if sigma > 0.0 { sigma } else { 1e-3 * signal }),
     );
-    let batch =
-        (2 * scan.recon.piece_bytes() as usize / cx.desc(source)?.bytes()).clamp(1, REPLICAS);
-    let (mut plain, mut filtered) = (Sums::new(shape), Sums::new(shape));
-    for first in (0..REPLICAS).step_by(batch) {
-        let replicas = replicated(cx, source, &noise, first..REPLICAS.min(first + batch))?;
+    let batch = (2 * scan.recon.piece_bytes() as usize / cx.desc(source)?.bytes()).clamp(1, count);
+    let (mut plain, mut filtered) = (Sums::new(shape, smoothing), Sums::new(shape, smoothing));
+    for first in (0..count).step_by(batch) {
+        let replicas = replicated(cx, source, &noise, first..count.min(first + batch))?;
         let images = run_stages(cx, &stages[..common], replicas)?;
         let images = with_only(cx, images, |_| false)?;
         if common < stages.len() {
@@ -136,7 +155,7 @@ fn replicated(
                 numbers.start + index / each % numbers.len(),
             );
             let row = slice * each + index % each;
-            let mut random = Pcg64Mcg::seed_from_u64((row * REPLICAS + number) as u64);
+            let mut random = Pcg64Mcg::seed_from_u64((row * NONLINEAR.replicas + number) as u64);
             let (sigma, flags) = (
                 (noise[slice] / 2f64.sqrt()) as f32,
                 &flags[offset(&rows, row, mask.shape())..],
@@ -162,6 +181,7 @@ fn replicated(
 /// Over the replicas of one voxel.
 #[derive(Clone, Copy, Default)]
 struct Sum {
+    count: f64,
     values: Complex64,
     magnitudes: f64,
     squares: f64,
@@ -169,22 +189,24 @@ struct Sum {
 
 impl Sum {
     fn of_value(&self) -> f64 {
-        (self.squares - self.values.norm_sqr() / REPLICAS as f64) / (REPLICAS - 1) as f64
+        (self.squares - self.values.norm_sqr() / self.count) / (self.count - 1.0)
     }
 
     fn of_magnitude(&self) -> f64 {
-        (self.squares - self.magnitudes.powi(2) / REPLICAS as f64) / (REPLICAS - 1) as f64
+        (self.squares - self.magnitudes.powi(2) / self.count) / (self.count - 1.0)
     }
 }
 
 struct Sums {
+    smoothing: f64,
     shape: Shape,
     voxels: Vec<Sum>,
 }
 
 impl Sums {
-    fn new(shape: &Shape) -> Self {
+    fn new(shape: &Shape, smoothing: f64) -> Self {
         Self {
+            smoothing,
             shape: shape.clone(),
             voxels: Vec::new(),
         }
@@ -216,6 +238,7 @@ impl Sums {
                 {
                     let value = widen(value / SHRINK);
                     *sum = Sum {
+                        count: sum.count + 1.0,
                         values: sum.values + value,
                         magnitudes: sum.magnitudes + value.norm_sqr().sqrt(),
                         squares: sum.squares + value.norm_sqr(),
@@ -244,7 +267,7 @@ impl Sums {
         let sigma = self
             .shape
             .space()
-            .map(|size| if size > 1 { SMOOTHING } else { 0.0 });
+            .map(|size| if size > 1 { self.smoothing } else { 0.0 });
         let smooth = Piecewise::new(Axis::SPACE, move || {
             Chain::new().then(Gaussian::per_axis(sigma))
         });

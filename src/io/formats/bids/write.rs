@@ -231,6 +231,10 @@ fn gradient_tables(data: &Data, sequence: &Sequence) -> Vec<(&'static str, Strin
     }
     let volumes = data.shape().size(Axis::Time);
     let mut tables = Vec::new();
+    // As for dcm2niix, one volume is no series.
+    if volumes == 1 {
+        return tables;
+    }
     if sequence.b_values.len() == volumes {
         tables.push(("bval", row(sequence.b_values.iter().copied())));
     }
