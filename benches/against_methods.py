@@ -74,6 +74,23 @@ def on_gpu(bench: Bench, what: str, case: str, note: str, is_right: bool) -> Row
     )
 
 
+def t2_of_subspace(bench: Bench) -> Row:
+    """How far T2 fitted from the reconstructed echoes is from that of the true ones, in the median over the brain."""
+    recon(bench, "subspace", CASES[0].flags)
+    for name in "out", "subspace_truth":
+        times = ",".join(str(10 * echo) for echo in range(1, 33))
+        bench.process(
+            [str(bench.clarmor), *f"fit t2 -q --force {name}.npy -o t2_{name}.npy --times {times}".split()]
+        )
+    found, true, echoes = (
+        np.load(bench.folder / f"{name}.npy").squeeze()
+        for name in ("t2_out", "t2_subspace_truth", "subspace_truth")
+    )
+    inside = abs(echoes[0]) > 0.1 * np.percentile(abs(echoes[0]), 99)
+    error = float(np.median(abs(found[inside] / true[inside] - 1)))
+    return Row("T2 from the subspace", f"{100 * error:.1f} % off", "4 %", 0.04 / error, 1)
+
+
 def methods(bench: Bench) -> Iterator[Row]:
     """Needs `CLARMOR_TEST_DATA`, unless the inputs are there."""
     if not (bench.folder / "kidney_images.cfl").exists():
@@ -116,6 +133,7 @@ def methods(bench: Bench) -> Iterator[Row]:
         else:
             yield against_peer(bench, case.scan, ours, seconds, case.peer, case.target, is_right)
 
+    yield t2_of_subspace(bench)
     seconds = bench.warm_process(
         f"fit t2 -q --force kidney_images.cfl -o out.cfl --times {','.join(map(str, KIDNEY_TIMES))}"
     )[0]

@@ -15,6 +15,7 @@ from pathlib import Path
 import against_fourier
 import against_methods
 import against_recon
+import finishing
 import from_file
 import harness
 import numpy as np
@@ -31,6 +32,7 @@ SECTIONS = {
         against_recon.coil_maps,
         against_recon.scaling,
         against_methods.methods,
+        finishing.finishing,
         against_fourier.ffts,
         against_fourier.operator,
         against_fourier.cliffs,

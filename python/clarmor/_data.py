@@ -24,8 +24,38 @@ NO_META = _native.Meta(None, None, None)
 _PART_TYPES = {"mask": np.float32, "weights": np.float32, "trajectory": np.float32, "maps": np.complex64}
 #: What `Data` answers as its array does.
 _OF_ARRAY = frozenset(
-    "T all any argmax argmin astype conj conjugate copy flags flat flatten imag item itemsize max mean min nbytes "
-    "ravel real reshape size squeeze std strides sum tobytes tolist var".split()  # noqa: SIM905
+    [
+        "T",
+        "all",
+        "any",
+        "argmax",
+        "argmin",
+        "astype",
+        "conj",
+        "conjugate",
+        "copy",
+        "flags",
+        "flat",
+        "flatten",
+        "imag",
+        "item",
+        "itemsize",
+        "max",
+        "mean",
+        "min",
+        "nbytes",
+        "ravel",
+        "real",
+        "reshape",
+        "size",
+        "squeeze",
+        "std",
+        "strides",
+        "sum",
+        "tobytes",
+        "tolist",
+        "var",
+    ]
 )
 
 

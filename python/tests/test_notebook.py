@@ -62,12 +62,12 @@ def test_a_function_is_the_denoiser_of_recon():
     kspace, maps, seen = clarmor.phantom(**flags), clarmor.phantom("maps", **flags), []
 
     def shrink(image):
-        """The proximal operator of l2=0.1, where a step is 1, as it is for maps of unit norm."""
+        """The proximal operator of l2=0.08, since FISTA's step is 1.25 for maps of unit norm."""
         seen.append((image.shape, round(float(np.percentile(abs(image), 99)), 2)))
         return image / 1.1
 
     cleaned = clarmor.recon(kspace, maps=maps, denoiser=shrink, iters=60)
     assert set(seen) == {((64, 64), 1)}
-    assert clarmor.compare(cleaned, clarmor.recon(kspace, maps=maps, reg="l2=0.1")).nrmse < 0.01
+    assert clarmor.compare(cleaned, clarmor.recon(kspace, maps=maps, reg="l2=0.08")).nrmse < 0.01
     with pytest.raises(clarmor.InputError, match="complex images"):
         clarmor.recon(kspace, denoiser=abs)

@@ -1,5 +1,7 @@
 """A basis, off-resonance, bands and NLINV, on scans that NumPy makes by exact sums, and on real ones."""
 
+import json
+
 import nibabel
 import numpy as np
 import pulseq_scanner
@@ -210,6 +212,24 @@ def test_nlinv_takes_over_where_the_centre_is_small(clarmor):
     assert "at least 6 adjacent lines" in clarmor.refuses(
         *arguments(clarmor, kspace=lines * (KY % 2 == 0)), "--axes", "coil,y,x", "--centre", "middle"
     )
+
+
+def test_four_central_lines_leave_no_ghost_of_sharp_edges(clarmor):
+    clarmor(
+        "phantom",
+        "-o",
+        "few.h5",
+        "--acceleration",
+        2,
+        "--calibration",
+        4,
+        "--noise",
+        0.002,
+        "--save-image",
+        "truth.npy",
+    )
+    clarmor("recon", "few.h5", "-o", "image.npy")
+    assert json.loads(clarmor("compare", "image.npy", "truth.npy", "--json").stdout)["score"] < 0.025
 
 
 def test_nlinv_along_spokes(clarmor):

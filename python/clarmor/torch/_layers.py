@@ -19,8 +19,13 @@ class _Inverse(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, b: Tensor, weight: Tensor, maps: Tensor | None, operator: Linear, iterations: int
-    ) -> Tensor:  # noqa: ANN401
+        ctx: Any,  # noqa: ANN401
+        b: Tensor,
+        weight: Tensor,
+        maps: Tensor | None,
+        operator: Linear,
+        iterations: int,
+    ) -> Tensor:
         ctx.operator, ctx.batched, ctx.system = (
             operator,
             operator._for(b, "normal"),

@@ -117,10 +117,13 @@ def test_a_wrong_tensor_is_refused_with_a_sentence():
 
 def test_a_module_is_the_denoiser_of_recon():
     kspace = clarmor.phantom(matrix=64, acceleration=3, noise=0.01)
-    # The proximal operator of l2=0.1, where a step is 1, as it is for maps of unit norm.
+    # The proximal operator of l2=0.08, since FISTA's step is 1.25 for maps of unit norm.
     shrink = torch.nn.Conv2d(2, 2, 1, groups=2, bias=False)
     torch.nn.init.constant_(shrink.weight, 1 / 1.1)
-    found, expected = clarmor.recon(kspace, denoiser=TwoChannels(shrink), iters=60), clarmor.recon(kspace, reg="l2=0.1")
+    found, expected = (
+        clarmor.recon(kspace, denoiser=TwoChannels(shrink), iters=60),
+        clarmor.recon(kspace, reg="l2=0.08"),
+    )
     assert np.array_equal(found.affine, expected.affine)
     assert clarmor.compare(found, expected).nrmse < 0.01
 

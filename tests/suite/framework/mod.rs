@@ -1,5 +1,6 @@
 mod app;
 mod cache;
+mod call;
 mod data;
 mod devices;
 mod example;

@@ -101,6 +101,10 @@ pub fn all() -> Vec<(String, Work)> {
             || vec![tiny().image().unwrap(), tiny().image().unwrap()],
         ),
         recon("calibrate=espirit iters=2", unexplained),
+        recon(
+            "remove-ringing=true correct-shading=true window=hann zero-fill=16",
+            || with_maps(small()),
+        ),
         recon("reg=dct iters=1", || with_maps(halved())),
         step("fit model=t1-ir at=10,20,30,40", || {
             vec![real(&shape([(Time, 4), (X, 3)]), 1.0)]
