@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError, TryLockError};
 use clarmor::prelude::*;
 use clarmor::report::Reported;
 use clarmor::{Bytes, ErrorKind, Scope};
+use numpy::PyReadwriteArray1;
 use pyo3::prelude::*;
 
 use crate::call::{OrRaise, detached, is_forked, observer};
@@ -177,6 +178,29 @@ impl App {
 
     fn get<'py>(&self, py: Python<'py>, data: &Resident) -> PyResult<Bound<'py, PyAny>> {
         pack(py, self.with(py, None, |cx| cx.get(data.handle))?)
+    }
+
+    /// Copies complex `data` into `target`, by way of the host memory that `scratch` keeps from one call to the next.
+    /// New memory would take longer to touch than the transfer does.
+    fn fetch(
+        &self,
+        py: Python<'_>,
+        data: &Resident,
+        scratch: &Resident,
+        mut target: PyReadwriteArray1<Complex32>,
+    ) -> PyResult<()> {
+        let target = target.as_slice_mut()?;
+        self.with(py, None, |cx| {
+            cx.copy_to_host(&cx.view(data.handle)?, &cx.view(scratch.handle)?)?;
+            let values = cx.read::<Complex32>(scratch.handle)?;
+            let values = values
+                .as_slice()
+                .filter(|values| values.len() == target.len());
+            target.copy_from_slice(
+                values.ok_or_else(|| Error::shape("the target has another size than the data"))?,
+            );
+            Ok(())
+        })
     }
 
     fn part(&self, py: Python<'_>, data: &Resident, name: &str) -> PyResult<Resident> {

@@ -180,14 +180,22 @@ def scan(
     runs: int = 1,
     delay: float = 0,
     k: np.ndarray | None = None,
+    ticks: int = 0,
 ) -> Path:
-    """Writes the raw file and its sequence. The samples lag by `delay` of their steps."""
+    """Writes the raw file and its sequence. The samples lag by `delay` of their steps, and lines are `ticks` apart."""
     sequence.write(str(path.with_suffix(".seq")), v141_compat=version == "1.4", check_timing=False)
     k = trajectory(sequence) if k is None else k
     k = k - delay * np.gradient(k, axis=1)
     signal = np.exp(-2j * np.pi * k @ np.atleast_2d(points).T).sum(-1)
     blocks = [
-        Block(np.outer(COILS, piece), [], {"Lin": line, "Set": number, "Rep": run}, CENTRE, ROTATION)
+        Block(
+            np.outer(COILS, piece),
+            [],
+            {"Lin": line, "Set": number, "Rep": run},
+            CENTRE,
+            ROTATION,
+            ticks=ticks * line,
+        )
         for run in range(runs)
         for line, samples in enumerate(signal)
         for number, piece in enumerate(np.split(samples, pieces))

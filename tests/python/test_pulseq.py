@@ -67,6 +67,12 @@ def ideal(clarmor, shape, point=POINT, offsets=(0.5, 0, 0)):
     return np.multiply.outer(COILS, of_point(shape, affine(clarmor, "a.dat"), place(point), offsets))
 
 
+def test_a_sequence_that_the_clock_contradicts_must_be_named(clarmor, tmp_path):
+    scan(tmp_path / "a.dat", scanner.gradient_echo(), ticks=400)
+    assert "the scan took 15.00 s" in clarmor.refuses("recon", "a.dat", "-o", "a.npy")
+    assert "may not be the scan's own" in clarmor("recon", "a.dat", "-o", "a.npy", "--seq", "a.seq").stderr
+
+
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_turbo_spin_echo(clarmor, tmp_path, version):
     scan(tmp_path / "a.dat", scanner.spin_echo(), version=version)

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from .. import _arrays, _fourier, operators
-from .._app import Place
+from .._app import Place, app_at
 from .._arrays import Axes, ShapeLike
 from .._errors import InputError
-from .._operator import Operator, shaped
+from .._operator import Operator
 from .._process import Process
-from ._tensors import BATCH, beside, check, on_host
+from ._tensors import BATCH, check, on_host, runner
 
 Way: TypeAlias = Literal["forward", "adjoint", "normal"]
 _ADJOINT: dict[Way, Way] = {"forward": "adjoint", "adjoint": "forward", "normal": "normal"}
@@ -45,11 +45,8 @@ class Batched:
         return self._run(self._inverse[1], x, self.operator.domain, self.domain)
 
     def _run(self, process: Process, x: Tensor, sizes: Mapping[str, int], shape: Sequence[int]) -> Tensor:
-        items = [on_host(x)] if self._takes_all else on_host(x)
-        results = [
-            beside(process(shaped(item, sizes, "the input"), device=self.operator._app), shape, x)
-            for item in items
-        ]
+        run = runner(app_at(self.operator._app))
+        results = [run(process, item, sizes, shape) for item in ([x] if self._takes_all else x)]
         return results[0] if len(results) == 1 else torch.cat(results)
 
 

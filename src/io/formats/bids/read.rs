@@ -171,13 +171,22 @@ impl Sidecar {
         }
     }
 
-    /// One number or a list of them.
+    /// One number or a list of them, perhaps in quotes.
     fn numbers(&self, key: &str) -> Vec<f64> {
         let field = &self.fields[key];
         let items = field
             .as_array()
             .map_or(std::slice::from_ref(field), Vec::as_slice);
-        Option::from_iter(items.iter().map(Value::as_f64)).unwrap_or_default()
+        let number = |item: &Value| {
+            item.as_f64().or_else(|| {
+                item.as_str()?
+                    .trim()
+                    .parse()
+                    .ok()
+                    .filter(|number: &f64| number.is_finite())
+            })
+        };
+        Option::from_iter(items.iter().map(number)).unwrap_or_default()
     }
 
     fn number(&self, key: &str) -> Option<f64> {
