@@ -13,7 +13,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
-from support import COILS, Scan, command, error, fourier_matrix, simulate, spokes
+from support import COILS, ROOT, Scan, command, error, fourier_matrix, simulate, spokes
 
 
 @pytest.fixture(scope="module")
@@ -88,6 +88,19 @@ def test_a_bad_scan_is_reported_and_the_command_shares_what_is_done(client: Clie
     assert changed.status == "done" and "no OpenCL device matches" in broken.error
     with pytest.raises(TypeError, match="save the array first"):
         clarmor.dask.batch("study", "images", maps=np.ones(3))
+
+
+def test_workers_run_steps_with_our_plugins_as_the_command_does(client: Client, monkeypatch) -> None:
+    write_scans(1)
+    monkeypatch.setenv("CLARMOR_PLUGINS", str(ROOT / "examples/plugins"))
+    steps = ["recon:reg=l2=0.01", "vignette:strength=0.8"]
+    [done] = clarmor.dask.batch("study", "images", steps=steps, formats="npy")
+    expected = clarmor.process("vignette", strength=0.8)(clarmor.recon(done.input, reg="l2=0.01"))
+    assert error(np.load(done.outputs[0]), expected) < 1e-4
+    words = [f"--step={step}" for step in steps]
+    assert "0 of 1 scans" in command("batch", "study", "-o", "images", "--format", "npy", *words).stderr
+    [again] = clarmor.dask.batch("study", "images", steps=[steps[0], "vignette"], formats="npy")
+    assert again.status == "done"
 
 
 def test_a_batch_keeps_warnings_and_spares_an_edited_image(client: Client) -> None:

@@ -1,8 +1,9 @@
 //! Arguments by name, and a kernel as a process.
 
 use clarmor::ndarray::array;
+use clarmor::prelude::*;
 
-use crate::support::*;
+use crate::support::app;
 
 const KERNELS: &str = r#"
 #include "clarmor.h"
@@ -67,12 +68,10 @@ fn a_task_walks_any_axis() {
         (Axis::X, [1, 3, 6, 200, 400, 600]),
         (Axis::Y, [1, 2, 3, 201, 202, 203]),
     ] {
-        assert_eq!(
-            run(&mut app(), task(axis), &[&input])
-                .values::<i32>()
-                .unwrap(),
-            expected
-        );
+        let mut app = app();
+        let data = app.add(input.try_clone().unwrap());
+        let output = app.run(&mut task(axis), data).unwrap();
+        assert_eq!(app.take(output).unwrap().values::<i32>().unwrap(), expected);
     }
     let error = task(Axis::Echo)
         .describe(std::slice::from_ref(input.desc()))
