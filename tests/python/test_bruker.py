@@ -80,10 +80,16 @@ def test_partial_echoes_partial_fourier_and_acceleration(clarmor, tmp_path):
 
 @pytest.mark.parametrize("shots", [1, 2])
 def test_epi(clarmor, tmp_path, shots):
-    scan = Scan("PV-360.3.6", matrix=(64, 12))
+    scan = Scan("PV-360.3.6", matrix=(64, 12), point=(4, -2, 0))
     scan.write_epi(tmp_path / "5", shots)
     expected = ideal(clarmor, scan, (1, 12, 64))[:, 0, :, 16:-16]
     assert_allclose(kspace(clarmor, "5")[..., 16:-16], expected, atol=0.03 * AMPLITUDE)
+
+
+def test_epi_that_may_be_shifted_is_refused(clarmor, tmp_path):
+    # A quarter of the field of view off the centre, the point is as near to that as its ghost.
+    Scan("PV-360.3.6", matrix=(64, 12), point=(4, -6, 0)).write_epi(tmp_path / "5")
+    assert "shifted by half" in clarmor.refuses("recon", "5", "-o", "image.nii")
 
 
 @pytest.mark.parametrize(("dimensions", "is_spiral"), [(2, False), (2, True), (3, False)])

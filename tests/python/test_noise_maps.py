@@ -27,9 +27,9 @@ def map_of(clarmor, flag, scan, *flags):
     ids=["full", "sense", "grappa", "wavelet", "window"],
 )
 def test_the_snr_is_that_of_repeated_scans(clarmor, tmp_path, step, flags):
-    # As slices, the repeats share neither maps nor weights.
+    # As slices, the repeats share neither maps nor weights. Like the one scan, they come with a noise scan.
     repeats = acquire(np.stack([TRUTH] * REPEATS), every(step), SIGMA)
-    images = abs(recon(clarmor, repeats, "--axes", "slice,coil,y,x", *flags)[0])
+    images = abs(recon(clarmor, write_mrd(tmp_path / "all.h5", repeats, SIGMA, "slice"), *flags)[0])
     measured = images.mean(0) / np.maximum(images.std(0, ddof=1), 1e-9)
     snr = map_of(clarmor, "--save-snr", write_mrd(tmp_path / "one.h5", repeats[:1], SIGMA), *flags)
     error = np.median(abs(snr / np.maximum(measured, 1e-9) - 1)[INSIDE])

@@ -119,7 +119,7 @@ def test_a_batch_runs_steps_and_notices_each_change(clarmor, expected):
     )
     assert (
         "put `recon` among them"
-        in clarmor("batch", "scan.h5", "-o", "other", "--step", "prepare", status=1).stderr
+        in clarmor("batch", "scan.h5", "-o", "other", "--step", "prepare", status=2).stderr
     )
 
 

@@ -40,7 +40,9 @@ def test_a_report_shows_the_facts_of_its_json(show: Show, clarmor: Clarmor, tmp_
     assert facts["devices"][0]["name"] in view.texts(".facts")[0]
 
     view = show("recon", "scan.cfl", "-o", "image.nii", "--method", "rss", "--report")
-    assert "aliased" in view.texts(".warnings li")[0] and len(view.texts(".absent")) == 2
+    assert "aliased" in view.texts(".warnings li")[0]
+    # The method has no iterations, coil maps, g-factor or residual.
+    assert len(view.texts(".absent")) == 4
 
 
 @pytest.mark.full

@@ -131,7 +131,8 @@ fn the_sample_scan_becomes_the_phantom() {
             .score
             < 0.05
     );
-    assert_eq!(sandbox.load("image.png").shape().space(), [160, 160, 1]);
+    // Enlarged fourfold, within a margin for the letters.
+    assert_eq!(sandbox.load("image.png").shape().space(), [704, 704, 1]);
 }
 
 #[test]

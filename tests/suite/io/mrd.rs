@@ -207,7 +207,9 @@ fn a_whole_group_survives_writing() {
 
     let read = round_trip(&data, "a.h5");
     assert_same_group(&read, &data);
-    assert_eq!(read.meta().acquisition, data.meta().acquisition);
+    let mut expected = data.meta().acquisition.clone().unwrap();
+    expected.acquired = Some([[-2, 3], [-2, 2], [0, 0]]);
+    assert_eq!(read.meta().acquisition, Some(expected));
     assert_near(
         geometry(&read).ras_affine().as_flattened(),
         geometry(&data).ras_affine().as_flattened(),

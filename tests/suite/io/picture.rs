@@ -2,8 +2,15 @@
 
 use super::*;
 
+/// The pixels with no enlargement and no legend.
 fn grey(data: &Data) -> (Vec<usize>, Vec<u8>) {
-    let picture = round_trip(data, "a.png");
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("a.png");
+    io::SaveOptions::new()
+        .plain_picture(true)
+        .save(data, &path)
+        .unwrap();
+    let picture = io::load(path).unwrap();
     (picture.shape().sizes(), picture.values().unwrap().to_vec())
 }
 

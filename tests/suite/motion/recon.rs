@@ -174,7 +174,9 @@ fn the_command_and_the_example_make_the_same_film() {
         .succeeds();
     let recon = "recon scan.cfl --maps maps.cfl";
     let log = sandbox
-        .run(&format!("{recon} --motion -v -o cine.cfl -o cine.gif"))
+        .run(&format!(
+            "{recon} --motion -v -o cine.cfl -o cine.gif --plain-picture"
+        ))
         .succeeds()
         .stderr;
     assert_eq!(
