@@ -184,7 +184,10 @@ def test_espirit_gives_the_maps_that_recon_estimates(scan: Scan) -> None:
 def test_the_keywords_are_the_flags_of_the_command() -> None:
     flags = re.findall(r"^ +(?:-\w, )?--([a-z-]+)", command("recon", "--help").stdout, re.MULTILINE)
     own = {"output", "philips_scale", "plugins", "profile", "verbose", "quiet", "help"}
-    keywords = {*clarmor.ReconOptions.__annotations__, *clarmor.recon.__kwdefaults__} - {"progress"}
+    keywords = {*clarmor.ReconOptions.__annotations__, *clarmor.recon.__kwdefaults__} - {
+        "progress",
+        "denoiser",
+    }
     assert keywords == {flag.replace("-", "_") for flag in flags} - own
 
 
@@ -200,8 +203,12 @@ def test_a_report_tells_what_the_commands_tells(scan: Scan) -> None:
     )
     ours, theirs = (json.loads(Path(name).read_text()) for name in ["ours.json", "cli.json"])
     assert all(ours[fact] == theirs[fact] for fact in ["kspace", "sampling", "image", "convergence"])
+    assert ours["log"][-1] == theirs["log"][-1]
+    # The solve of the page's noise maps comes after that of the image.
+    residuals = ours["convergence"][0]["residuals"]
     assert (
-        ours["log"][-1] == theirs["log"][-1] and ours["convergence"][0]["residuals"][-1] == heard[-1].residual
+        residuals
+        == [progress.residual for progress in heard if progress.residual is not None][: len(residuals)]
     )
     assert ours["log"][-1] in Path("ours.html").read_text()
 

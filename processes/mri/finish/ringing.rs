@@ -30,7 +30,7 @@ const SHORTEST: usize = 9;
 /// use clarmor::processes::mri::RemoveRinging;
 ///
 /// // A step whose ripples are sampled at their peaks.
-/// let ripple = |x: i32| (1..32).step_by(2).map(|k| (k as f32 * (x as f32 + 0.5) * 0.098175).sin() / k as f32).sum::<f32>();
+/// let ripple = |x: i32| (1..32).step_by(2).map(|k| ((k * x) as f32 * 0.098175).sin() / k as f32).sum::<f32>();
 /// let step = Vec::from_iter((0..64).map(|x| 0.5 + ripple(x) / 1.5708));
 /// let mut app = ClApp::builder().build()?;
 /// let image = app.add(Data::from_slice(Shape::line(Axis::X, 64), &step)?);
