@@ -36,7 +36,7 @@ impl Batch {
         let Some(steps) = &self.steps else {
             return options.open(&job.input).map(Scan::Open);
         };
-        let (pipeline, kspace) = (steps.pipeline()?, options.files(&job.input).load()?);
+        let (pipeline, kspace) = (steps.pipeline()?, options.load_for_steps(&job.input)?);
         if options.turns(kspace.meta().stack) > 1 {
             return Err(Error::unsupported(format!(
                 "{} has several stacks, and steps take one; pass --stack with its number",

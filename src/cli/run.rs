@@ -78,12 +78,15 @@ impl Run {
         own.set("anonymize", self.anonymize.to_string())?
             .set_all("part", &self.part)?;
         let options = steps.added_to(own.clone())?;
-        let writing = self
-            .part
-            .iter()
-            .try_fold(options.given_save_options(), |writing, part| {
-                part.parse().map(|part| writing.part(part))
-            })?;
+        // The options drop `magnitude` as their default, but here complex values stay unless a part is named.
+        let part = steps
+            .flag("part")
+            .or(self.part.as_deref())
+            .map(str::parse)
+            .transpose()?;
+        let writing = part
+            .into_iter()
+            .fold(options.given_save_options(), io::SaveOptions::part);
         writing.check(&self.outputs, &files)?;
         if options
             .given()
@@ -192,7 +195,7 @@ fn load(options: &ReconOptions, pipeline: &Pipeline, files: &[PathBuf]) -> Resul
         .given()
         .any(|(option, _)| matches!(option.purpose(), Purpose::Reading | Purpose::Input));
     let first = if is_scan {
-        options.files(&files[0]).load()?
+        options.load_for_steps(&files[0])?
     } else {
         options.load_options().load(&files[0])?
     };

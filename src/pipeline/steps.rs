@@ -89,6 +89,13 @@ impl Steps {
         self.files.iter().map(PathBuf::as_path)
     }
 
+    /// The value that the step `recon` gives a flag that concerns files.
+    pub(crate) fn flag(&self, name: &str) -> Option<&str> {
+        borrowed(&self.flags)
+            .find(|&(given, _)| given == name)
+            .map(|(_, value)| value)
+    }
+
     /// It changes with any step, parameter or plugin.
     pub(crate) fn digest(&self) -> &str {
         &self.digest
@@ -125,6 +132,10 @@ impl Form {
 fn sifted(entry: &Entry, settings: Vec<Setting>, flags: &mut Vec<Setting>) -> Vec<Setting> {
     let mut left = Vec::new();
     for (name, value) in settings {
+        // The step converts a trajectory, but whoever reads its file must know that its unit has been stated.
+        if ReconOptions::find(&name).is_ok_and(|option| option.name() == "traj-unit") {
+            flags.push((name.clone(), value.clone()));
+        }
         match ReconOptions::find(&name)
             .ok()
             .filter(|option| option.concerns_files() && entry.signature().name() == "recon")

@@ -78,9 +78,9 @@ def test_partial_echoes_partial_fourier_and_acceleration(clarmor, tmp_path):
     assert_allclose(found, expected, atol=100)
 
 
-@pytest.mark.parametrize("shots", [1, 2])
-def test_epi(clarmor, tmp_path, shots):
-    scan = Scan("PV-360.3.6", matrix=(64, 12), point=(4, -2, 0))
+@pytest.mark.parametrize(("shots", "y"), [(1, -2), (2, -6)])
+def test_epi(clarmor, tmp_path, shots, y):
+    scan = Scan("PV-360.3.6", matrix=(64, 12), point=(4, y, 0))
     scan.write_epi(tmp_path / "5", shots)
     expected = ideal(clarmor, scan, (1, 12, 64))[:, 0, :, 16:-16]
     assert_allclose(kspace(clarmor, "5")[..., 16:-16], expected, atol=0.03 * AMPLITUDE)

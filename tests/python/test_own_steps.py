@@ -166,3 +166,13 @@ def test_run_reports_its_steps_and_writes_a_part(clarmor, expected):
     clarmor("convert", "phase.nii", "phase.npy")
     assert loaded(clarmor, "phase.npy").dtype == "f4" and loaded(clarmor, "phase.npy").min() < 0
     clarmor(*report["command"][1:])
+
+
+def test_steps_do_not_guess_the_unit_of_a_trajectory(clarmor):
+    clarmor("phantom", "-o", "k.cfl", "--matrix", 32, "--radial", 24, "--save-traj", "traj.npy")
+    step = "recon:traj=traj.npy,method=rss"
+    assert "in which unit" in clarmor.refuses("run", "k.cfl", "-o", "a.npy", step)
+    assert "in which unit" in clarmor("batch", "k.cfl", "-o", "out", "--step", step, status=1).stderr
+    clarmor("run", "k.cfl", "-o", "a.nii", f"{step},traj-unit=fov,part=magnitude")
+    clarmor("convert", "a.nii", "a.npy")
+    assert loaded(clarmor, "a.npy").dtype == "f4"

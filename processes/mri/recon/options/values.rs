@@ -290,6 +290,12 @@ impl ReconOptions {
         io::save_together(&Vec::from_iter([image].into_iter().chain(parts)))
     }
 
+    /// Like [`load`](Self::load), for a user's steps, which may mend a scan that the reconstruction would refuse.
+    pub(crate) fn load_for_steps(&self, input: &Path) -> Result<Data> {
+        let scan = self.files(input).load()?;
+        self.require_unit(&scan).map(|()| scan)
+    }
+
     /// Checks that the result of a user's steps still has each part that is to be saved.
     pub(crate) fn require_parts(&self, result: &Data) -> Result<()> {
         for (option, _) in self.given() {
