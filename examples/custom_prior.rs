@@ -2,7 +2,6 @@
 //!
 //!     cargo run --release --example custom_prior
 
-use clarmor::Layout;
 use clarmor::prelude::*;
 use clarmor::processes::Routine;
 use clarmor::processes::mri::Phantom;
@@ -20,9 +19,9 @@ kernel void smear(global const float2* from, global float2* to, int width, int d
 }
 
 // The z in 0..1 that minimises ½|z − v|² + t·z.
-kernel void dim(global const float2* v, global float2* z, global const float* thresholds, Layout layout) {
+kernel void dim(global const float2* v, global float2* z, global const float* thresholds, Layout layout, ulong count) {
     const size_t i = get_global_id(0);
-    z[i] = (float2)(clamp(v[i].x - thresholds[layout_index(layout, i)], 0.0f, 1.0f), 0.0f);
+    if (i < count) z[i] = (float2)(clamp(v[i].x - thresholds[layout_index(layout, i)], 0.0f, 1.0f), 0.0f);
 }
 "#;
 
@@ -83,16 +82,13 @@ impl Prox for Dim {
         thresholds: DataHandle,
     ) -> Result<Routine> {
         let (program, shape) = (cx.build(&Source::new("prior.cl", KERNELS))?, cx.shape(v)?);
-        let by_element: Layout = cx.view(thresholds)?.layout_over(&shape)?;
-        let args = [
-            Arg::read(v),
-            Arg::write(z),
-            Arg::read(thresholds),
-            Arg::layout(by_element),
-        ];
-        Ok(cx
-            .bind(&program, "dim", Range::new([shape.count()]), args)?
-            .into())
+        let dim = program
+            .call("dim")
+            .each(&shape)
+            .reads("v", v)
+            .writes("z", z)
+            .reads_broadcast("thresholds", thresholds);
+        Ok(dim.bind(cx)?.into())
     }
 }
 

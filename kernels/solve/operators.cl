@@ -11,19 +11,19 @@ kernel void add_to(global float2* sum, global const float2* part, ulong count) {
     if (i < count) sum[i] += part[i];
 }
 
-// y[n] = x[n + 1] − x[n] along an axis of `length` points that lie `stride` apart. The last difference wraps
+// out[n] = in[n + 1] − in[n] along an axis of `length` points that lie `stride` apart. The last difference wraps
 // round if `cyclic`, and is 0 if not.
-kernel void difference(global const float2* x, global float2* y, long stride, long length, int cyclic, ulong count) {
+kernel void difference(global const float2* in, global float2* out, long stride, long length, int cyclic, ulong count) {
     const ulong i = get_global_id(0);
     if (i >= count) return;
     const bool is_last = i / stride % length == length - 1;
-    y[i] = is_last && !cyclic ? (float2)0.0f : x[is_last ? i - (length - 1) * stride : i + stride] - x[i];
+    out[i] = is_last && !cyclic ? (float2)0.0f : in[is_last ? i - (length - 1) * stride : i + stride] - in[i];
 }
 
-kernel void difference_adjoint(global const float2* y, global float2* x, long stride, long length, int cyclic, ulong count) {
+kernel void difference_adjoint(global const float2* in, global float2* out, long stride, long length, int cyclic, ulong count) {
     const ulong i = get_global_id(0);
     if (i >= count) return;
     const long n = i / stride % length;
-    const float2 before = n == 0 && !cyclic ? (float2)0.0f : y[n == 0 ? i + (length - 1) * stride : i - stride];
-    x[i] = n == length - 1 && !cyclic ? before : before - y[i];
+    const float2 before = n == 0 && !cyclic ? (float2)0.0f : in[n == 0 ? i + (length - 1) * stride : i - stride];
+    out[i] = n == length - 1 && !cyclic ? before : before - in[i];
 }

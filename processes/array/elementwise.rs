@@ -4,7 +4,7 @@ use clarmor::Layout;
 use clarmor::prelude::*;
 
 use super::Scalar;
-use super::kernels::{is_cpu, lanes, line_of, long, with_packs};
+use super::kernels::{is_cpu, lanes, line_of, with_packs};
 
 /// The elements of one work item on a CPU: enough to hide its start, few enough to share out small arrays.
 const CPU_SPAN: usize = 8192;
@@ -150,20 +150,16 @@ impl Formula {
         } else {
             Arg::write(output)
         };
-        let read = inputs
-            .iter()
-            .flat_map(|(data, layout)| [Arg::read(*data), Arg::layout(layout.clone())]);
-        let args = read.chain([
-            written,
-            Arg::layout(layout),
-            self.scalar.arg(self.work),
-            long(count),
-        ]);
-        cx.bind(
-            &program,
-            program.kernel_name(0)?,
-            line_of(cx, count.div_ceil(span)),
-            args,
-        )
+        let mut call = program
+            .call(program.kernel_name(0)?)
+            .over(line_of(cx, count.div_ceil(span)));
+        for (name, (data, layout)) in ["a", "b"].into_iter().zip(inputs) {
+            call = call.reads_through(name, *data, layout.clone());
+        }
+        call.with("out", written)
+            .with("out_layout", Arg::layout(layout))
+            .with("scalar", self.scalar.arg(self.work))
+            .value("count", count)
+            .bind(cx)
     }
 }

@@ -1,7 +1,7 @@
 //! The plan that most of these processes share.
 
+use clarmor::Schedule;
 use clarmor::prelude::*;
-use clarmor::{Schedule, Value};
 
 /// The plan of an array or image process: kernels that are launched in turn.
 #[derive(Debug, Default)]
@@ -65,19 +65,6 @@ pub(crate) fn group_size(cx: &Context) -> usize {
 /// At least `items` work items, in groups of [`group_size`].
 pub(crate) fn line_of(cx: &Context, items: usize) -> Range {
     Range::new([items]).local([group_size(cx)]).padded()
-}
-
-/// A size or an index, as the `long` that kernels take.
-pub(crate) fn long(value: usize) -> Arg {
-    Arg::value(value as i64)
-}
-
-/// Sizes or strides, as a `long2` or `long4`.
-pub(crate) fn longs<const N: usize>(values: [usize; N]) -> Arg
-where
-    [i64; N]: Value,
-{
-    Arg::value(values.map(|value| value as i64))
 }
 
 /// The elements in a pack of `pack.h`: a register's worth on a CPU, 16 bytes of the widest type on a GPU.

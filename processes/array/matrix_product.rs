@@ -4,7 +4,7 @@ use clarmor::prelude::*;
 
 use super::binary::broadcast;
 use super::grid::without_parts_along;
-use super::kernels::{lanes, line_of, longs, with_packs};
+use super::kernels::{lanes, line_of, with_packs};
 use super::types::common;
 
 /// The rows of the result that one work item computes, which share each load of the second matrix.
@@ -80,31 +80,27 @@ impl Process for MatrixProduct {
             shape.size(self.rows),
             shape.size(self.columns),
         );
-        let mut args = Vec::new();
-        for (data, arg) in [
-            (a, Arg::read(a)),
-            (b, Arg::read(b)),
-            (output, Arg::write(output)),
-        ] {
-            let view = cx.view(data)?;
-            let corners = view
-                .at(self.rows, 0)?
-                .at(self.columns, 0)?
-                .layout_over(&batch)?;
-            args.extend([
-                arg,
-                Arg::layout(corners),
-                longs([view.stride(self.rows), view.stride(self.columns)]),
-            ]);
-        }
-        args.push(longs([
-            rows,
-            columns,
-            cx.shape(a)?.size(self.columns),
-            batch.count(),
-        ]));
         let items = batch.count() * rows.div_ceil(ROWS) * columns.div_ceil(lanes);
-        cx.bind(&program, "matrix_product", line_of(cx, items), args)
+        let inner = cx.shape(a)?.size(self.columns);
+        let mut call = program
+            .call("matrix_product")
+            .over(line_of(cx, items))
+            .reads("a", a)
+            .reads("b", b)
+            .writes("out", output)
+            .value("size", [rows, columns, inner, batch.count()]);
+        for (name, data) in [("a", a), ("b", b), ("out", output)] {
+            let view = cx.view(data)?;
+            let corners = view.at(self.rows, 0)?.at(self.columns, 0)?;
+            let steps = [view.stride(self.rows), view.stride(self.columns)];
+            call = call
+                .with(
+                    &format!("{name}_layout"),
+                    Arg::layout(corners.layout_over(&batch)?),
+                )
+                .value(&format!("{name}_steps"), steps);
+        }
+        call.bind(cx)
     }
 
     fn launch(&self, cx: &mut Context, kernel: &mut BoundKernel) -> Result<()> {

@@ -3,7 +3,7 @@
 use clarmor::prelude::*;
 
 use super::elementwise::Formula;
-use super::kernels::{group_size, is_cpu, lanes, line_of, long, with_packs};
+use super::kernels::{group_size, is_cpu, lanes, line_of, with_packs};
 use super::types::floating;
 
 /// The most values that one lane adds up in a row. Rounding errors grow with this, and with the number of passes.
@@ -104,24 +104,27 @@ impl Reduction {
         let segment = pass.longest_segment(cx, lanes).min(pass.length);
         let segments = pass.length.div_ceil(segment);
         let results = pass.blocks * segments;
-        let shared = [
-            Arg::read(input),
-            Arg::write(output),
-            long(pass.length),
-            long(segments),
-            Arg::value(segment as i32),
-        ];
-        if pass.columns == 1 {
+        let call = if pass.columns == 1 {
             let team = team_size(cx, segment.div_ceil(lanes));
-            let args = shared
-                .into_iter()
-                .chain([Arg::value(team.ilog2() as i32), long(results)]);
-            cx.bind(&program, "reduce_rows", line_of(cx, results * team), args)
+            program
+                .call("reduce_rows")
+                .over(line_of(cx, results * team))
+                .value("team_bits", team.ilog2())
+                .value("results", results)
         } else {
             let items = results * pass.columns.div_ceil(tile * lanes);
-            let args = shared.into_iter().chain([long(pass.columns), long(items)]);
-            cx.bind(&program, "reduce_columns", line_of(cx, items), args)
-        }
+            program
+                .call("reduce_columns")
+                .over(line_of(cx, items))
+                .value("columns", pass.columns)
+                .value("items", items)
+        };
+        call.reads("in", input)
+            .writes("out", output)
+            .value("length", pass.length)
+            .value("segments", segments)
+            .value("segment", segment)
+            .bind(cx)
     }
 }
 

@@ -83,30 +83,25 @@ impl Pass {
         let turn = |n: usize| narrow(Complex64::cis(-TAU * n as f64 / self.length as f64));
         let circle = Vec::from_iter((0..self.length).map(turn));
 
-        let mut args = Vec::from_iter(
-            operands[..slots.len() - 1]
-                .iter()
-                .map(|operand| Arg::read(operand.handle)),
-        );
-        args.extend([
-            Arg::write(self.output),
-            Arg::read(cx.add(Data::from_array([Axis::Sample], &plan)?)),
-            Arg::read(cx.add(Data::from_array([Axis::Sample], &circle)?)),
-            Arg::value(self.scale as f32),
-        ]);
+        let numbers = cx.add(Data::from_array([Axis::Sample], &plan)?);
+        let circle = cx.add(Data::from_array([Axis::Sample], &circle)?);
         let items = match cx.limits().schedule {
             Schedule::Cpu => 1,
             _ => cx.limits().group_size.min(64),
         };
         let program = cx.build(&source(items))?;
-        Ok(cx
-            .bind(
-                &program,
-                "pass_any",
-                Range::groups([lines.groups], [items]),
-                args,
-            )?
-            .into())
+        let mut pass = program
+            .call("pass_any")
+            .over(Range::groups([lines.groups], [items]))
+            .writes("output", self.output)
+            .reads("numbers", numbers)
+            .reads("circle", circle)
+            .value("scale", self.scale);
+        let names = ["input", "before0", "before1", "filter", "after0", "after1"];
+        for (name, operand) in names.into_iter().zip(&operands) {
+            pass = pass.reads(name, operand.handle);
+        }
+        Ok(pass.bind(cx)?.into())
     }
 
     /// The fields of the kernel's `Plan` that precede its operands.

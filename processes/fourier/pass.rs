@@ -132,7 +132,9 @@ impl Pass {
             self.with_hooks(self.with_stages(&tiling, &stages), &operands, lane_axis, cx)?;
         let program = cx.build(&source.define("OUTER_AXES", outer.len()))?;
 
-        let mut args = Vec::new();
+        let mut pass = program
+            .call("pass")
+            .over(Range::groups([groups], [tiling.items]));
         for operand in &operands {
             let axes = [operand.sets, self.terms]
                 .into_iter()
@@ -142,35 +144,32 @@ impl Pass {
                 .iter_mut()
                 .zip(axes)
                 .for_each(|(stride, axis)| *stride = operand.stride(axis));
-            let data = if operand.name == "output" {
-                Arg::write(operand.handle)
-            } else {
-                Arg::read(operand.handle)
+            pass = match operand.name.as_str() {
+                "output" => pass.writes("output", operand.handle),
+                name => pass.reads(name, operand.handle),
             };
-            args.extend([data, Arg::value(strides)]);
+            pass = pass.value(&format!("{}_strides", operand.name), strides);
         }
         let scratch = Shape::line(
             Axis::Sample,
             tiling.scratch.map_or(1, |elements| elements * groups),
         );
-        args.extend([
-            Arg::read(cx.add(Data::from_array([Axis::Sample], &twiddles)?)),
-            Arg::write(cx.alloc(&Desc::new(scratch, ElementType::Complex64))?),
-            Arg::value(std::array::from_fn::<u32, 8, _>(|index| {
-                outer.get(index).map_or(1, |&(_, size)| size as u32)
-            })),
-            Arg::value(lanes as u64),
-            Arg::value(self.terms.map_or(1, |axis| self.stack.size(axis)) as i32),
-            Arg::value(self.scale as f32),
-        ]);
-        Ok(cx
-            .bind(
-                &program,
-                "pass",
-                Range::groups([groups], [tiling.items]),
-                args,
-            )?
-            .into())
+        let outer_sizes: [usize; 8] =
+            std::array::from_fn(|index| outer.get(index).map_or(1, |&(_, size)| size));
+        let pass = pass
+            .reads(
+                "twiddles",
+                cx.add(Data::from_array([Axis::Sample], &twiddles)?),
+            )
+            .writes(
+                "scratch",
+                cx.alloc(&Desc::new(scratch, ElementType::Complex64))?,
+            )
+            .value("outer_sizes", outer_sizes)
+            .value("lane_count", lanes)
+            .value("terms", self.terms.map_or(1, |axis| self.stack.size(axis)))
+            .value("scale", self.scale);
+        Ok(pass.bind(cx)?.into())
     }
 
     fn needs(&self, cx: &Context) -> Result<Needs> {

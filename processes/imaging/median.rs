@@ -4,7 +4,6 @@ use clarmor::prelude::*;
 
 use super::volumes::{self, EXTEND, Edge, require_within, strips, with_box};
 use crate::processes::array::Kernels;
-use crate::processes::array::kernels::longs;
 use crate::processes::array::types::require_real;
 
 /// The most values for which a network is compiled: a GPU has registers for these, and it builds in seconds.
@@ -72,8 +71,8 @@ impl Process for Median {
                     .over(strips(cx, input.size))
                     .reads("in", extended.data)
                     .writes("out", output.data)
-                    .with("size", longs(input.size))
-                    .with("extended", longs(extended.size))
+                    .value("size", input.size)
+                    .value("extended", extended.size)
                     .bind(cx)?,
             );
             Ok(())

@@ -2,9 +2,9 @@
 
 use clarmor::prelude::*;
 
-use super::volumes::{self, EXTEND, Edge, STRENGTHS, require_within, strips, triple, with_box};
+use super::volumes::{self, EXTEND, Edge, STRENGTHS, require_within, strips, with_box};
 use crate::processes::array::Kernels;
-use crate::processes::array::kernels::{is_cpu, longs};
+use crate::processes::array::kernels::is_cpu;
 use crate::processes::array::types::{floating, require_real};
 
 /// Each voxel becomes the mean of those around it, weighted by exp(−max(d² − 2σ², 0) / h²), for real data.
@@ -106,15 +106,12 @@ impl Process for NonLocalMeans {
                     .over(strips(cx, tiles))
                     .reads("in", extended.data)
                     .writes("out", output.data)
-                    .with("size", longs(input.size))
-                    .with("extended", longs(extended.size))
-                    .with("tiles", longs(tiles))
-                    .with("search", triple(search))
-                    .with(
-                        "scale",
-                        input.real(1.0 / (self.h * (patch_voxels as f64).sqrt())),
-                    )
-                    .with("allowance", input.real(2.0 * (self.sigma / self.h).powi(2)))
+                    .value("size", input.size)
+                    .value("extended", extended.size)
+                    .value("tiles", tiles)
+                    .value("search", search)
+                    .value("scale", 1.0 / (self.h * (patch_voxels as f64).sqrt()))
+                    .value("allowance", 2.0 * (self.sigma / self.h).powi(2))
                     .bind(cx)?,
             );
             Ok(())

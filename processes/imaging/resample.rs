@@ -8,7 +8,6 @@ use super::target::Target;
 use super::volumes::{self, Edge, Volumes, strips};
 use crate::processes::array::Kernels;
 use crate::processes::array::grid::{volume_axes, without_parts_along};
-use crate::processes::array::kernels::longs;
 use crate::processes::array::types::floating;
 
 /// How a value between voxels is found.
@@ -132,20 +131,19 @@ impl Process for Resample {
                 include_str!("../../kernels/imaging/resample.cl"),
             );
             let program = input.build(cx, source.define("TAPS", taps), 1)?;
-            let data = [
-                Arg::read(input.data),
-                Arg::write(output.data),
-                longs(input.size),
-                longs(output.size),
-            ];
-            let steps: [[f64; 3]; 3] = grid.steps.into();
-            let args = data.into_iter().chain(
-                [grid.offset.into()]
-                    .into_iter()
-                    .chain(steps)
-                    .map(fixed_point),
-            );
-            kernels.push(cx.bind(&program, "resample", strips(cx, output.size), args)?);
+            let [along_x, along_y, along_z]: [[f64; 3]; 3] = grid.steps.into();
+            let resample = program
+                .call("resample")
+                .over(strips(cx, output.size))
+                .reads("in", input.data)
+                .writes("out", output.data)
+                .value("in_size", input.size)
+                .value("out_size", output.size)
+                .value("offset", fixed_point(grid.offset.into()))
+                .value("along_x", fixed_point(along_x))
+                .value("along_y", fixed_point(along_y))
+                .value("along_z", fixed_point(along_z));
+            kernels.push(resample.bind(cx)?);
             Ok(())
         })
     }
@@ -155,8 +153,9 @@ impl Process for Resample {
     }
 }
 
-fn fixed_point([x, y, z]: [f64; 3]) -> Arg {
-    Arg::value([x, y, z, 0.0].map(|voxels| (voxels * (1u64 << 32) as f64).round() as i64))
+/// Distances in voxels, with 32 bits after the point.
+fn fixed_point(voxels: [f64; 3]) -> [i64; 3] {
+    voxels.map(|voxels| (voxels * (1u64 << 32) as f64).round() as i64)
 }
 
 /// The coefficients of the B-splines that pass through the voxels.

@@ -5,7 +5,6 @@ use clarmor::prelude::*;
 use super::volumes::{self, STRENGTHS, require_within, strips};
 use crate::processes::array::Kernels;
 use crate::processes::array::elementwise::Formula;
-use crate::processes::array::kernels::longs;
 use crate::processes::array::types::{floating, require_real};
 
 /// The u that minimises ½‖u − x‖² + weight · Σ|∇u|, for real x. It flattens noise and keeps edges.
@@ -66,28 +65,30 @@ impl Process for TvDenoise {
                 kernels.push(Formula::new("fill", image.element).bind(cx, &[], component)?);
                 field.push(component);
             }
-            let primal = |cx: &mut Context| {
-                let read = [image.data]
-                    .into_iter()
-                    .chain(field.iter().copied())
-                    .map(Arg::read);
-                let args = read.chain([Arg::write(result.data), longs(image.size)]);
-                cx.bind(&program, "tv_primal", strips(cx, image.size), args)
+            let kernel = |name| {
+                program
+                    .call(name)
+                    .over(strips(cx, image.size))
+                    .value("size", image.size)
             };
+            let primal = kernel("tv_primal")
+                .reads("image", image.data)
+                .reads("px", field[0])
+                .reads("py", field[1])
+                .reads("pz", field[2])
+                .writes("u", result.data);
 
             let rank = image.reach(1).iter().sum::<usize>().max(1);
             let step = 0.5 / rank as f64;
-            let data = [Arg::read(result.data)]
-                .into_iter()
-                .chain(field.iter().copied().map(Arg::read_write));
-            let args = data.chain([
-                longs(image.size),
-                image.real(step),
-                image.real(step / self.weight),
-            ]);
-            let dual = cx.bind(&program, "tv_dual", strips(cx, image.size), args)?;
-            kernels.push(primal(cx)?);
-            kernels.repeat([dual, primal(cx)?], self.iterations - 1);
+            let dual = kernel("tv_dual")
+                .reads("u", result.data)
+                .updates("px", field[0])
+                .updates("py", field[1])
+                .updates("pz", field[2])
+                .value("tau", step)
+                .value("tau_over_weight", step / self.weight);
+            kernels.push(primal.clone().bind(cx)?);
+            kernels.repeat([dual.bind(cx)?, primal.bind(cx)?], self.iterations - 1);
             Ok(())
         })
     }

@@ -6,7 +6,7 @@ use clarmor::prelude::*;
 use crate::processes::array::Kernels;
 use crate::processes::array::elementwise::Formula;
 use crate::processes::array::grid::volume_axes;
-use crate::processes::array::kernels::{is_cpu, line_of, longs, quiet};
+use crate::processes::array::kernels::{is_cpu, line_of, quiet};
 
 /// The sizes along x, y and z, and the number of volumes.
 pub(super) type Sizes = [usize; 4];
@@ -131,22 +131,13 @@ impl Volumes {
                 .over(strips(cx, extended.size))
                 .reads("in", self.data)
                 .writes("out", extended.data)
-                .with("size", longs(self.size))
-                .with("extended", longs(extended.size))
-                .with("margin", triple(margin))
+                .value("size", self.size)
+                .value("extended", extended.size)
+                .value("margin", margin)
                 .value("mirrors", edge as i32)
                 .bind(cx)?,
         );
         Ok(extended)
-    }
-
-    /// A real number as a kernel argument in the precision of the volumes.
-    pub(super) fn real(self, value: f64) -> Arg {
-        if self.element.real() == ElementType::F64 {
-            Arg::value(value)
-        } else {
-            Arg::value(value as f32)
-        }
     }
 }
 
@@ -156,11 +147,6 @@ pub(super) const EXTEND: &str = include_str!("../../kernels/imaging/extend.cl");
 /// The range for `own_strip`.
 pub(super) fn strips(cx: &Context, [x, y, z, volumes]: Sizes) -> Range {
     line_of(cx, y * z * volumes * if is_cpu(cx) { 1 } else { x })
-}
-
-/// Numbers for x, y and z as a `long4`.
-pub(super) fn triple([x, y, z]: [usize; 3]) -> Arg {
-    longs([x, y, z, 0])
 }
 
 /// `source` with the sides of a box that reaches `radius` voxels from its centre.

@@ -9,10 +9,10 @@ use nalgebra::{DMatrix, DVector, Matrix4, Vector3};
 use super::descent::blurred;
 use super::free_form::Scale;
 use super::placed::Placed;
-use super::{build, int, optional, volumes};
+use super::{build, or_stand_in, volumes};
 use crate::processes::Routine;
 use crate::processes::array::kernels::{group_size, is_cpu, line_of};
-use crate::processes::solve::{int4, rows_range};
+use crate::processes::solve::rows_range;
 
 /// The coarsest level has at least this many samples along the volume's longest side.
 const LEAST_SAMPLES: f64 = 12.0;
@@ -65,10 +65,8 @@ impl Pair {
 }
 
 /// A map as kernels take it.
-pub(super) fn map_arg(map: &Matrix4<f64>) -> Arg {
-    Arg::value(std::array::from_fn::<f32, 16, _>(|index| {
-        map[(index / 4, index % 4)] as f32
-    }))
+pub(super) fn by_rows(map: &Matrix4<f64>) -> [f64; 16] {
+    std::array::from_fn(|index| map[(index / 4, index % 4)])
 }
 
 struct Level {
@@ -125,7 +123,7 @@ impl AffineFit {
             .call("add_products")
             .over(range)
             .reads("partials", partials)
-            .with("count", int(items / RUNS))
+            .value("count", items / RUNS)
             .writes("sums", sums)
             .bind(cx)?;
 
@@ -136,7 +134,7 @@ impl AffineFit {
                     .call("mark_filled")
                     .over(rows_range(cx, size, 1))
                     .updates("image", image)
-                    .with("size", int4(size))
+                    .value("size", size)
                     .bind(cx)?,
             );
         }
@@ -160,25 +158,23 @@ impl AffineFit {
             });
             let (one, blur) = blurred(cx, images[0], scales[0].sigma(dims))?;
             let (other, blur_other) = blurred(cx, images[1], scales[1].sigma(dims))?;
-            let arrays = [
-                Arg::read(one),
-                int4(moving.size),
-                Arg::read(other),
-                int4(fixed.size),
-            ];
-            let (places, unset) = (
-                [int4(scales[1].stride(dims)), map_arg(&Matrix4::identity())],
-                [0f32; 3].map(Arg::value),
-            );
-            let args = [
-                &arrays[..],
-                &optional(cx, region)?,
-                &places,
-                &unset,
-                &[Arg::write(partials)],
-            ]
-            .concat();
-            let sum = cx.bind(&program, "sum_products", line_of(cx, items), args)?;
+            // Each step sets the map and the three numbers after it.
+            let sum = program
+                .call("sum_products")
+                .over(line_of(cx, items))
+                .reads("moving", one)
+                .value("moving_size", moving.size)
+                .reads("fixed", other)
+                .value("size", fixed.size)
+                .reads("region", or_stand_in(cx, region)?)
+                .value("has_region", region.is_some())
+                .value("stride", scales[1].stride(dims))
+                .value("map", [0; 16])
+                .value("gain", 0)
+                .value("offset", 0)
+                .value("outlier", 0)
+                .writes("partials", partials)
+                .bind(cx)?;
             levels.push(Level {
                 blur: blur.then(blur_other),
                 sum,
@@ -264,13 +260,14 @@ impl AffineFit {
         outlier: f64,
     ) -> Result<DMatrix<f64>> {
         let sum = &mut self.levels[level].sum;
-        sum.set(cx, "map", map_arg(&self.pair.centred_map(&pose.motion)))?;
+        let map = by_rows(&self.pair.centred_map(&pose.motion));
+        sum.set(cx, "map", Arg::number(map))?;
         for (name, value) in [
             ("gain", pose.gain),
             ("offset", pose.offset),
             ("outlier", outlier),
         ] {
-            sum.set(cx, name, Arg::value(value as f32))?;
+            sum.set(cx, name, Arg::number(value))?;
         }
         cx.launch(sum)?;
         cx.launch(&mut self.add)?;

@@ -2,9 +2,9 @@
 
 use clarmor::prelude::*;
 
-use super::{build, int, volumes};
+use super::{build, volumes};
 use crate::processes::Routine;
-use crate::processes::solve::{int4, rows_range};
+use crate::processes::solve::rows_range;
 
 /// A matrix along one axis, whose rows are zero but for `taps` neighbouring columns.
 pub(super) struct Band {
@@ -79,23 +79,20 @@ pub(super) fn separable(
         } else {
             output
         };
-        let tables = [
-            Data::from_array([Axis::X], &firsts)?,
-            Data::from_array([Axis::X], &weights)?,
-        ];
-        let [firsts, weights] = tables.map(|table| Arg::read(cx.add(table)));
+        let firsts = cx.add(Data::from_array([Axis::X], &firsts)?);
+        let weights = cx.add(Data::from_array([Axis::X], &weights)?);
         routine = routine.then(
             program
                 .call("band")
                 .over(rows_range(cx, size, count))
                 .reads("in", input)
                 .writes("out", target)
-                .with("from", int4(from))
-                .with("to", int4(size))
-                .with("axis", int(axis))
-                .with("firsts", firsts)
-                .with("weights", weights)
-                .with("taps", int(taps))
+                .value("from", from)
+                .value("to", size)
+                .value("axis", axis)
+                .reads("firsts", firsts)
+                .reads("weights", weights)
+                .value("taps", taps)
                 .bind(cx)?,
         );
         input = target;

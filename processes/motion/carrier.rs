@@ -9,7 +9,7 @@ use clarmor::prelude::*;
 use super::volumes;
 use crate::processes::Routine;
 use crate::processes::array::kernels::{group_size, quiet};
-use crate::processes::solve::{Batch, int4};
+use crate::processes::solve::Batch;
 
 /// As `MOMENTS` in the kernels.
 const MOMENTS: usize = 8;
@@ -77,7 +77,7 @@ impl Carrier {
             .kernel(&program, "sum_moments")
             .reads("images", images)
             .reads("peaks", peaks)
-            .with("space", int4(self.size))
+            .value("space", self.size)
             .writes("partials", partials)
             .bind(cx)?;
         let conclude = batch
@@ -95,7 +95,7 @@ impl Carrier {
                 .call("draw_ramps")
                 .over(voxels)
                 .reads("summaries", self.summaries)
-                .with("space", int4(self.size))
+                .value("space", self.size)
                 .writes("ramps", self.ramps)
                 .bind(cx)?,
         ))

@@ -5,12 +5,12 @@ use clarmor::prelude::*;
 use super::free_form::{FreeForm, Scale};
 use super::grid::Grid;
 use super::metric::Metric;
-use super::{build, int, volumes};
+use super::{build, volumes};
 use crate::processes::Routine;
 use crate::processes::array::elementwise::Formula;
-use crate::processes::array::kernels::{group_size, long};
+use crate::processes::array::kernels::group_size;
 use crate::processes::imaging::Gaussian;
-use crate::processes::solve::{int4, rows_range};
+use crate::processes::solve::rows_range;
 
 /// The momentum after k steps is k/(k + `LAG`), up to a limit that lets it die out within a level.
 const LAG: f32 = 3.0;
@@ -90,48 +90,35 @@ impl Descent<'_> {
             include_str!("../../kernels/motion/descent.cl"),
         );
         let program = build(cx, source, grid.dims)?;
-        let series = [
-            int4(knots),
-            int(frames.count()),
-            int(frames.is_cyclic().into()),
-        ];
-        let sizes = [
-            self.form.weights(scale, frames.count()),
-            self.aspect.map(|size| size * size),
-            grid.spacing,
-        ];
-        let sizes = sizes.map(|[x, y, z]| Arg::value([x, y, z, 0.0].map(|value| value as f32)));
-        let args = [
-            &[Arg::read(ahead), Arg::read(forces)][..],
-            &series,
-            &sizes,
-            &[Arg::write(proposals)],
-        ]
-        .concat();
-        let range = rows_range(cx, knots, frames.field_count() * grid.dims);
-        let mut propose = measure.then(cx.bind(&program, "propose", range, args)?);
+        let propose = program
+            .call("propose")
+            .over(rows_range(cx, knots, frames.field_count() * grid.dims))
+            .reads("ahead", ahead)
+            .reads("forces", forces)
+            .value("knots", knots)
+            .value("frames", frames.count())
+            .value("cyclic", frames.is_cyclic())
+            .value("weights", self.form.weights(scale, frames.count()))
+            .value("areas", self.aspect.map(|size| size * size))
+            .value("spacings", grid.spacing)
+            .writes("proposals", proposals);
+        let mut propose = measure.then(propose.bind(cx)?);
 
         let stride = grid.dims * knots.iter().product::<usize>();
         let range = Range::new([stride, groups])
             .local([group_size(cx).clamp(32, 64), 1])
             .padded();
-        let arrays = [
-            Arg::read(proposals),
-            Arg::read_write(coefficients),
-            Arg::write(ahead),
-        ];
-        let settings = [
-            long(stride),
-            int(frames.count()),
-            int(is_anchored.into()),
-            Arg::value(0f32),
-        ];
-        let mut accept = cx.bind(
-            &program,
-            "accept",
-            range,
-            arrays.into_iter().chain(settings),
-        )?;
+        let mut accept = program
+            .call("accept")
+            .over(range)
+            .reads("proposals", proposals)
+            .updates("coefficients", coefficients)
+            .writes("ahead", ahead)
+            .value("stride", stride)
+            .value("frames", frames.count())
+            .value("anchored", is_anchored)
+            .value("momentum", 0)
+            .bind(cx)?;
 
         let (from, to, iterations) = (
             cx.view(coefficients)?,

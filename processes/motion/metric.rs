@@ -4,9 +4,9 @@ use clarmor::prelude::*;
 
 use super::frames::Frames;
 use super::grid::Grid;
-use super::{build, int, optional, volumes};
+use super::{build, or_stand_in, volumes};
 use crate::processes::Routine;
-use crate::processes::solve::{int4, rows_range};
+use crate::processes::solve::rows_range;
 
 /// ½ Σ |y_t − r|² over the frames, and over the samples within a region.
 #[derive(Clone, Copy)]
@@ -58,33 +58,32 @@ impl Metric<'_> {
             .with(frames.axis, frames.count() + 1);
         let forces = cx.alloc(&Desc::new(forces, ElementType::F32))?;
 
-        let places = [grid.size, samples, grid.origin(), grid.stride].map(int4);
-        let args = [
-            &[Arg::read(images), Arg::read(fields)][..],
-            &places,
-            &[int(frames.channels), Arg::write(seen)],
-        ];
-        let look = cx.bind(
-            &program,
-            "look",
-            rows_range(cx, samples, frames.image_count()),
-            args.concat(),
-        )?;
-        let counts = [frames.count(), frames.channels, self.is_anchored.into()].map(int);
-        let results = [
-            Arg::value(gain as f32),
-            Arg::write(pulls),
-            Arg::write(variances),
-        ];
-        let args = [
-            &[Arg::read(seen)][..],
-            &optional(cx, self.region)?,
-            &places,
-            &counts,
-            &results,
-        ]
-        .concat();
-        let pull = cx.bind(&program, "pull", rows_range(cx, samples, groups), args)?;
+        let kernel = |name| {
+            program
+                .call(name)
+                .value("size", grid.size)
+                .value("samples", samples)
+                .value("origin", grid.origin())
+                .value("stride", grid.stride)
+                .value("channels", frames.channels)
+        };
+        let look = kernel("look")
+            .over(rows_range(cx, samples, frames.image_count()))
+            .reads("images", images)
+            .reads("fields", fields)
+            .writes("seen", seen)
+            .bind(cx)?;
+        let pull = kernel("pull")
+            .over(rows_range(cx, samples, groups))
+            .reads("seen", seen)
+            .reads("region", or_stand_in(cx, self.region)?)
+            .value("has_region", self.region.is_some())
+            .value("frames", frames.count())
+            .value("anchored", self.is_anchored)
+            .value("gain", gain)
+            .writes("forces", pulls)
+            .writes("variances", variances)
+            .bind(cx)?;
         let routine = grid
             .evaluate(cx, coefficients, fields)?
             .then(look)

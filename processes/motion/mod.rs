@@ -75,15 +75,10 @@ fn volumes(
     cx.alloc(&Desc::new(shape, element))
 }
 
-/// A pointer and a flag, for `f32` data that a kernel can do without.
-fn optional(cx: &mut Context, data: Option<DataHandle>) -> Result<[Arg; 2]> {
-    let pointer = data.map_or_else(
-        || Data::zeros(Shape::default(), ElementType::F32).map(|zero| cx.add(zero)),
-        Ok,
-    )?;
-    Ok([Arg::read(pointer), int(data.is_some().into())])
-}
-
-fn int(value: usize) -> Arg {
-    Arg::value(value as i32)
+/// A kernel that can do without some `f32` data still needs an array in its place.
+fn or_stand_in(cx: &mut Context, data: Option<DataHandle>) -> Result<DataHandle> {
+    match data {
+        Some(data) => Ok(data),
+        None => Ok(cx.add(Data::zeros(Shape::default(), ElementType::F32)?)),
+    }
 }

@@ -1,19 +1,18 @@
 //! Minimise Σ |gain·moving(T(p + u(p))) + offset − fixed(p)|², where T is rigid or affine and u a B-spline or zero.
 
 use clarmor::prelude::*;
-use nalgebra::Matrix4;
 
-use super::affine::{AffineFit, Pair, map_arg};
+use super::affine::{AffineFit, Pair, by_rows};
 use super::carrier::{Carrier, Change};
 use super::descent::Descent;
 use super::frames::{Frames, check_region, read_as, warped, write_as_complex};
 use super::free_form::{FreeForm, Scale};
 use super::metric::Metric;
 use super::placed::Placed;
-use super::{optional, volumes};
+use super::{or_stand_in, volumes};
 use crate::processes::Routine;
 use crate::processes::array::elementwise::Formula;
-use crate::processes::solve::{int4, rows_range};
+use crate::processes::solve::rows_range;
 
 /// Registers one 2-D or 3-D image to another of the same contrast, on any grid and of any brightness.
 ///
@@ -151,7 +150,7 @@ impl Process for Pairwise {
             .over(rows_range(cx, moving.size, 1))
             .reads("in", source)
             .writes("out", finite)
-            .with("size", int4(moving.size))
+            .value("size", moving.size)
             .bind(cx)?;
         let (mut read, mut region) = (
             read_one.then(read_other).then(read_source).then(clean),
@@ -163,27 +162,27 @@ impl Process for Pairwise {
         }
         let fit = AffineFit::bind(cx, &pair, self.is_rigid, [one, other], region)?;
 
-        let (range, unset) = (rows_range(cx, fixed.size, 1), || {
-            map_arg(&Matrix4::identity())
-        });
+        // Each launch sets the maps, the gain and the offset to those of the affine fit.
+        let range = rows_range(cx, fixed.size, 1);
+        let kernel = |name| {
+            program
+                .call(name)
+                .over(range.clone())
+                .value("moving_size", moving.size)
+                .value("size", fixed.size)
+                .value("map", [0; 16])
+        };
         let (mut free_form, mut fields) = (None, None);
         if let Some(form) = &self.form {
             let series = volumes(cx, fixed.size, 2, ElementType::Complex64)?;
             let found = volumes(cx, fixed.size, 2 * fixed.dims, ElementType::F32)?;
-            let arrays = [
-                Arg::read(one),
-                int4(moving.size),
-                Arg::read(other),
-                int4(fixed.size),
-                unset(),
-            ];
-            let args = [
-                &arrays[..],
-                &[0f32; 2].map(Arg::value),
-                &[Arg::write(series)],
-            ]
-            .concat();
-            let pair_up = cx.bind(&program, "pair_up", range.clone(), args)?;
+            let pair_up = kernel("pair_up")
+                .reads("moving", one)
+                .reads("fixed", other)
+                .value("gain", 0)
+                .value("offset", 0)
+                .writes("pair", series)
+                .bind(cx)?;
             let frames = Frames::of(&cx.shape(series)?, Some(Axis::Other(0)), 3)?;
             let metric = Metric {
                 frames: &frames,
@@ -201,20 +200,14 @@ impl Process for Pairwise {
             );
         }
         let (moved, write) = write_as_complex(cx, ports.output(0), &fixed.space)?;
-        let places = [
-            Arg::read(finite),
-            int4(moving.size),
-            int4(fixed.size),
-            unset(),
-            unset(),
-        ];
-        let args = [
-            &places[..],
-            &optional(cx, fields)?,
-            &[Arg::write(moved), Arg::write(ports.output(1))],
-        ]
-        .concat();
-        let carry = cx.bind(&program, "carry", range, args)?;
+        let carry = kernel("carry")
+            .reads("moving", finite)
+            .value("motion", [0; 16])
+            .reads("fields", or_stand_in(cx, fields)?)
+            .value("has_fields", fields.is_some())
+            .writes("moved", moved)
+            .writes("displacements", ports.output(1))
+            .bind(cx)?;
         Ok(PairwisePlan {
             pair,
             read,
@@ -229,14 +222,12 @@ impl Process for Pairwise {
     fn launch(&self, cx: &mut Context, plan: &mut PairwisePlan) -> Result<()> {
         plan.read.launch(cx)?;
         let pose = plan.fit.run(cx)?;
-        let (map, fixed) = (
-            map_arg(&plan.pair.index_map(&pose.motion)),
-            &plan.pair.fixed,
-        );
+        let map = Arg::number(by_rows(&plan.pair.index_map(&pose.motion)));
+        let fixed = &plan.pair.fixed;
         if let Some((pair_up, descent)) = &mut plan.free_form {
             pair_up.set(cx, "map", map.clone())?;
-            pair_up.set(cx, "gain", Arg::value(pose.gain as f32))?;
-            pair_up.set(cx, "offset", Arg::value(pose.offset as f32))?;
+            pair_up.set(cx, "gain", Arg::number(pose.gain))?;
+            pair_up.set(cx, "offset", Arg::number(pose.offset))?;
             cx.launch(pair_up)?;
             descent.launch(cx)?;
         }
@@ -244,7 +235,7 @@ impl Process for Pairwise {
         plan.carry.set(
             cx,
             "motion",
-            map_arg(&(fixed.to_indices * pose.motion * fixed.to_world)),
+            Arg::number(by_rows(&(fixed.to_indices * pose.motion * fixed.to_world))),
         )?;
         cx.launch(&mut plan.carry)?;
         plan.write.launch(cx)?;

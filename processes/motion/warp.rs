@@ -1,12 +1,13 @@
 //! y(p) = x(p + u(p))
 
+use clarmor::Call;
 use clarmor::prelude::*;
 use clarmor::{Layout, Program};
 
 use super::frames::{Frames, extent, require_plane};
-use super::{build, int, volumes};
+use super::{build, volumes};
 use crate::processes::Routine;
-use crate::processes::solve::{Operator, int4, rows_range};
+use crate::processes::solve::{Operator, rows_range};
 
 /// The voxels that share their bounds in the adjoint. No CPU's vector is wider.
 const TILE: [usize; 3] = [16, 4, 4];
@@ -172,13 +173,10 @@ impl Warping {
         x: DataHandle,
         y: DataHandle,
     ) -> Result<BoundKernel> {
-        let program = self.program(cx)?;
-        cx.bind(
-            &program,
-            "warp",
-            rows_range(cx, self.size, self.images),
-            self.args(fields, x, y),
-        )
+        self.warping(cx, "warp", fields)?
+            .reads("in", x)
+            .writes("out", y)
+            .bind(cx)
     }
 
     pub(super) fn adjoint(
@@ -205,15 +203,14 @@ impl Warping {
             .over(rows_range(cx, self.size, self.fields))
             .reads("fields", fields)
             .updates("reach", reach)
-            .with("size", int4(self.size))
+            .value("size", self.size)
             .bind(cx)?;
-        let args = self.args(fields, y, x).chain([Arg::read(reach)]);
-        let gather = cx.bind(
-            &program,
-            "warp_adjoint",
-            rows_range(cx, self.size, self.images),
-            args,
-        )?;
+        let gather = self
+            .warping(cx, "warp_adjoint", fields)?
+            .reads("in", y)
+            .writes("out", x)
+            .reads("reach", reach)
+            .bind(cx)?;
         Ok(Routine::from(clear).then(mark).into_setup().then(gather))
     }
 
@@ -224,39 +221,28 @@ impl Warping {
         fields: DataHandle,
         steps: DataHandle,
     ) -> Result<BoundKernel> {
-        let (program, args) = (
-            self.program(cx)?,
-            [
-                Arg::read(fields),
-                Arg::write(steps),
-                int4(self.size),
-                int(self.series[0]),
-            ],
-        );
-        cx.bind(
-            &program,
-            "frame_to_frame",
-            rows_range(cx, self.size, self.fields),
-            args,
-        )
+        self.program(cx)?
+            .call("frame_to_frame")
+            .over(rows_range(cx, self.size, self.fields))
+            .reads("fields", fields)
+            .writes("steps", steps)
+            .value("size", self.size)
+            .value("frames", self.series[0])
+            .bind(cx)
     }
 
-    fn args(
-        &self,
-        fields: DataHandle,
-        from: DataHandle,
-        to: DataHandle,
-    ) -> impl Iterator<Item = Arg> + use<> {
-        let arrays = [
-            Arg::read(from),
-            Arg::write(to),
-            Arg::read(fields),
-            Arg::layout(self.sharing.clone()),
-        ];
-        arrays
-            .into_iter()
-            .chain([int4(self.size)])
-            .chain(self.series.map(int))
+    /// What the warp and its adjoint share.
+    fn warping(&self, cx: &mut Context, kernel: &str, fields: DataHandle) -> Result<Call> {
+        let [frames, apart, cyclic] = self.series;
+        Ok(self
+            .program(cx)?
+            .call(kernel)
+            .over(rows_range(cx, self.size, self.images))
+            .reads_through("fields", fields, self.sharing.clone())
+            .value("size", self.size)
+            .value("frames", frames)
+            .value("apart", apart)
+            .value("cyclic", cyclic))
     }
 
     fn program(&self, cx: &mut Context) -> Result<Program> {

@@ -91,7 +91,7 @@ impl Shares {
             .reads("x", x)
             .writes("shares", self.values)
             .value("stride", stride)
-            .value("length", shape.size(self.axis) as i32)
+            .value("length", shape.size(self.axis))
             .value("columns", columns)
             .value("rows", rows)
             .reads("weights", weights)

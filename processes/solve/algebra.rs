@@ -2,19 +2,15 @@
 
 use std::sync::Arc;
 
+use clarmor::Call;
 use clarmor::prelude::*;
 
 use super::operator::{Adjoint, Multiple, Operator, Product, Sum, require_same};
 use super::program::build;
 use crate::processes::Routine;
 
-/// A kernel of `operators.cl` over all of `output`. Their number is added to `args`.
-pub(super) fn elementwise(
-    cx: &mut Context,
-    kernel: &str,
-    output: DataHandle,
-    args: &[Arg],
-) -> Result<BoundKernel> {
+/// A kernel of `operators.cl`, for each element of `output`.
+pub(super) fn elementwise(cx: &mut Context, kernel: &str, output: DataHandle) -> Result<Call> {
     let program = build(
         cx,
         Source::new(
@@ -22,13 +18,7 @@ pub(super) fn elementwise(
             include_str!("../../kernels/solve/operators.cl"),
         ),
     )?;
-    let count = cx.shape(output)?.count();
-    cx.bind(
-        &program,
-        kernel,
-        Range::new([count]).padded(),
-        [args, &[Arg::value(count as u64)]].concat(),
-    )
+    Ok(program.call(kernel).each(&cx.shape(output)?))
 }
 
 fn array(cx: &mut Context, shape: Shape) -> Result<DataHandle> {
@@ -45,12 +35,10 @@ fn sum_of(
     let part = array(cx, cx.shape(sum)?)?;
     (1..count).try_fold(term(cx, 0, sum)?, |routine, index| {
         let routine = routine.then(term(cx, index, part)?);
-        Ok(routine.then(elementwise(
-            cx,
-            "add_to",
-            sum,
-            &[Arg::read_write(sum), Arg::read(part)],
-        )?))
+        let add = elementwise(cx, "add_to", sum)?
+            .updates("sum", sum)
+            .reads("part", part);
+        Ok(routine.then(add.bind(cx)?))
     })
 }
 
@@ -114,12 +102,10 @@ impl Operator for Sum {
 }
 
 fn multiply(cx: &mut Context, data: DataHandle, factor: Complex32) -> Result<BoundKernel> {
-    elementwise(
-        cx,
-        "multiply",
-        data,
-        &[Arg::read_write(data), Arg::value(factor)],
-    )
+    elementwise(cx, "multiply", data)?
+        .updates("data", data)
+        .value("factor", factor)
+        .bind(cx)
 }
 
 impl<A: Operator> Operator for Multiple<A> {

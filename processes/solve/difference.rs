@@ -48,18 +48,13 @@ impl Difference {
                 &cx.shape(data)?,
             )?;
         }
-        let sizes = [
-            self.shape.stride(self.axis).max(1),
-            self.shape.size(self.axis),
-        ]
-        .map(|size| Arg::value(size as i64));
-        let args = [
-            &[Arg::read(from), Arg::write(to)][..],
-            &sizes,
-            &[Arg::value(i32::from(self.cyclic))],
-        ]
-        .concat();
-        Ok(elementwise(cx, kernel, to, &args)?.into())
+        let difference = elementwise(cx, kernel, to)?
+            .reads("in", from)
+            .writes("out", to)
+            .value("stride", self.shape.stride(self.axis).max(1))
+            .value("length", self.shape.size(self.axis))
+            .value("cyclic", self.cyclic);
+        Ok(difference.bind(cx)?.into())
     }
 }
 

@@ -36,7 +36,7 @@ pub use operator::Operator;
 pub use penalty::Penalty;
 pub use problem::Problem;
 pub(crate) use program::build;
+pub(crate) use prox::rows_range;
 pub use prox::{L1, L2, LocallyLowRank, PooledL1, Prox, SlidingDct, TotalVariation, Wavelet};
-pub(crate) use prox::{int4, rows_range};
 pub use solver::Solver;
 pub use weight::Weight;

@@ -205,7 +205,7 @@ pub(super) fn bind(cx: &mut Context, system: &System) -> Result<Iteration> {
             gradient.refresh();
         }
         if index.is_multiple_of(period) {
-            pace.set(cx, "index", Arg::value(index as i32))?;
+            pace.set(cx, "index", Arg::number(index))?;
             cx.launch(&mut pace)?;
         }
         for threshold in thresholds
@@ -217,14 +217,14 @@ pub(super) fn bind(cx: &mut Context, system: &System) -> Result<Iteration> {
             cx.launch(threshold)?;
         }
         gradient.launch(cx)?;
-        descend.set(cx, "index", Arg::value(index as i32))?;
+        descend.set(cx, "index", Arg::number(index))?;
         cx.launch(&mut descend).map(drop)
     };
     let mut iteration = setting.watch(cx, start, Box::new(step), x, easing + 1)?;
     let mut look = iteration.look;
     iteration.look = Box::new(move |cx, before, done| {
         look(cx, before, done)?;
-        judge.set(cx, "done", Arg::value(done as i32))?;
+        judge.set(cx, "done", Arg::number(done))?;
         cx.launch(&mut judge).map(drop)
     });
     Ok(iteration)

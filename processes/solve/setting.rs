@@ -208,7 +208,7 @@ impl<'a> Setting<'a> {
             let settled = Arg::value(tolerance.filter(|_| before >= first).unwrap_or(-1.0));
             take.set(cx, "settled", settled.clone())?;
             judge.set(cx, "settled", settled)?;
-            judge.set(cx, "steps", Arg::value((done - before) as f32))?;
+            judge.set(cx, "steps", Arg::number(done - before))?;
             cx.launch(&mut take)?;
             cx.launch(&mut judge)?;
             if done >= first {

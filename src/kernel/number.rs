@@ -6,7 +6,8 @@ use super::check::built_in;
 
 /// A number of any type, a `bool`, a complex number, or an array of numbers for an OpenCL vector.
 ///
-/// It is cast to the parameter's type, and refused if that cannot hold it.
+/// It is cast to the parameter's type, and refused if that cannot hold it. Three numbers, such as x, y and z, also serve
+/// a vector of four, whose last is then 0.
 pub trait Number: sealed::Sealed {}
 
 impl<T: sealed::Sealed> Number for T {}
@@ -88,7 +89,7 @@ impl Lane {
 /// The bytes of `lanes` as the OpenCL type `type_name`, or else what they are, for a message.
 pub(super) fn cast(lanes: &[Lane], type_name: &str) -> Result<Vec<u8>, String> {
     let bytes = built_in(type_name)
-        .filter(|&(_, width)| width == lanes.len())
+        .filter(|&(_, width)| width == lanes.len() || (width, lanes.len()) == (4, 3))
         .and_then(|(scalar, width)| {
             // A vector of three has the size of one of four.
             let padded = lanes

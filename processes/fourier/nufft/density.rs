@@ -72,22 +72,19 @@ impl Process for DensityWeights {
             sampling.matrix.iter().product::<usize>() as f64 / gridder.cells() as f64;
         let unit = window.area().powi(2 * sampling.matrix.len() as i32) * voxels_per_cell;
 
-        let start = gridder.reorder(cx, "pack_weights", &[Arg::write(weights)])?;
-        let update = [
-            Arg::read_write(weights),
-            Arg::read(density),
-            Arg::value(unit as f32),
-        ];
+        let start = gridder.pack_weights(cx)?;
+        let reweigh = gridder
+            .each("reweigh", &sampling.kspace())
+            .updates("weights", weights)
+            .reads("density", density)
+            .value("unit", unit)
+            .bind(cx)?;
         let step = (gridder.spread(cx)?)
             .then(gridder.interpolate(cx, density)?)
-            .then(gridder.each(cx, "reweigh", sampling.kspace().count(), &update)?);
+            .then(reweigh);
         Ok((gridder.sort(cx, ports.input(0), None)?.then(start))
             .then(step.repeated(self.iterations))
-            .then(gridder.reorder(
-                cx,
-                "unpack_weights",
-                &[Arg::read(weights), Arg::write(ports.output(0))],
-            )?)
+            .then(gridder.unpack_weights(cx, ports.output(0))?)
             .then(release(
                 cx,
                 &[&gridder.tables()[..], &[gridder.grid, weights, density]].concat(),

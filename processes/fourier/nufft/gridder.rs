@@ -1,5 +1,6 @@
 //! The kernels between samples and an oversampled grid: the host's side of `kernels/fourier/nufft.h`.
 
+use clarmor::Call;
 use clarmor::prelude::*;
 use clarmor::{Program, Schedule};
 
@@ -140,41 +141,38 @@ impl Gridder {
         let range = self
             .tiles()
             .unwrap_or_else(|| padded(cx, &[x, y * z], self.all_blocks()));
-        let spread = self.bind_gridding(
-            cx,
-            "spread",
-            range,
-            &[Arg::read(self.packs), Arg::write(self.grid)],
-        )?;
+        let spread = self
+            .gridding("spread", range)
+            .reads("packs", self.packs)
+            .writes("grid", self.grid)
+            .bind(cx)?;
         let Some(crowds @ Crowds { lists, room }) = self.crowds else {
             return Ok(spread.into());
         };
 
-        let room = Arg::value(room as u32);
         let clear = self
             .program
             .call("clear_crowded")
             .over(Range::groups([frames], [1]))
             .writes("crowded", lists)
-            .with("room", room.clone())
+            .value("room", room)
             .bind(cx)?;
         let list = self
             .program
             .call("list_crowded")
             .over(padded(cx, &[x, y * z], frames))
             .reads("all_starts", self.tables.starts)
-            .with("size", self.size())
+            .value("size", self.size)
             .updates("crowded", lists)
-            .with("room", room.clone())
+            .value("room", room)
             .bind(cx)?;
-        let data = [
-            Arg::read(self.packs),
-            Arg::read_write(self.grid),
-            Arg::read(lists),
-            room,
-        ];
-        let shared =
-            self.bind_gridding(cx, "spread_crowded", crowds.teams(self.all_blocks()), &data)?;
+        let shared = self
+            .gridding("spread_crowded", crowds.teams(self.all_blocks()))
+            .reads("packs", self.packs)
+            .updates("grid", self.grid)
+            .reads("crowded", lists)
+            .value("room", room)
+            .bind(cx)?;
         Ok(Routine::from(clear)
             .then(list)
             .into_setup()
@@ -187,66 +185,76 @@ impl Gridder {
         let range = self
             .tiles()
             .unwrap_or_else(|| padded(cx, &[self.sampling.points.count()], self.all_blocks()));
-        self.bind_gridding(
-            cx,
-            "interpolate",
-            range,
-            &[Arg::read(self.grid), Arg::write(packs)],
-        )
+        self.gridding("interpolate", range)
+            .reads("grid", self.grid)
+            .writes("packs", packs)
+            .bind(cx)
     }
 
-    /// One of the kernels that reorder samples, with the arguments that follow its tables.
-    pub(super) fn reorder(
+    /// From `samples` to the packs.
+    pub(super) fn pack(&self, cx: &mut Context, samples: DataHandle) -> Result<BoundKernel> {
+        self.reordering(cx, "pack")
+            .reads("samples", samples)
+            .writes("packs", self.packs)
+            .bind(cx)
+    }
+
+    /// From the packs to `samples`.
+    pub(super) fn unpack(&self, cx: &mut Context, samples: DataHandle) -> Result<BoundKernel> {
+        self.reordering(cx, "unpack")
+            .reads("packs", self.packs)
+            .writes("samples", samples)
+            .bind(cx)
+    }
+
+    /// Fills the packs with the weights of their samples.
+    pub(super) fn pack_weights(&self, cx: &mut Context) -> Result<BoundKernel> {
+        self.reordering(cx, "pack_weights")
+            .writes("packs", self.packs)
+            .bind(cx)
+    }
+
+    /// From the packs to real `weights`.
+    pub(super) fn unpack_weights(
         &self,
         cx: &mut Context,
-        kernel: &str,
-        data: &[Arg],
+        weights: DataHandle,
     ) -> Result<BoundKernel> {
-        let tables = [self.tables.ranks, self.tables.gains, self.planes].map(Arg::read);
-        let range = padded(cx, &[self.sampling.points.count()], self.all_blocks());
-        cx.bind(
-            &self.program,
-            kernel,
-            range,
-            [&tables[..], &self.counts(), data].concat(),
-        )
+        self.reordering(cx, "unpack_weights")
+            .reads("packs", self.packs)
+            .writes("weights", weights)
+            .bind(cx)
     }
 
-    /// One of the kernels that treat `count` elements alike.
-    pub(super) fn each(
-        &self,
-        cx: &mut Context,
-        kernel: &str,
-        count: usize,
-        data: &[Arg],
-    ) -> Result<BoundKernel> {
-        let args = [data, &[Arg::value(count as u64)]].concat();
-        cx.bind(&self.program, kernel, Range::new([count]).padded(), args)
+    /// One of the kernels that treat each element of `shape` alike.
+    pub(super) fn each(&self, kernel: &str, shape: &Shape) -> Call {
+        self.program.call(kernel).each(shape)
     }
 
-    fn bind_gridding(
-        &self,
-        cx: &mut Context,
-        kernel: &str,
-        range: Range,
-        data: &[Arg],
-    ) -> Result<BoundKernel> {
-        let tables = [self.tables.places, self.tables.starts, self.planes].map(Arg::read);
-        cx.bind(
-            &self.program,
-            kernel,
-            range,
-            [&tables[..], &[self.size()], &self.counts(), data].concat(),
-        )
+    /// A kernel with the parameters `ORDER`.
+    fn reordering(&self, cx: &Context, kernel: &str) -> Call {
+        let count = self.sampling.points.count();
+        self.program
+            .call(kernel)
+            .over(padded(cx, &[count], self.all_blocks()))
+            .reads("ranks", self.tables.ranks)
+            .reads("gains", self.tables.gains)
+            .reads("planes", self.planes)
+            .value("count", count)
+            .value("blocks", self.sampling.blocks())
     }
 
-    fn size(&self) -> Arg {
-        let [x, y, z] = self.size.map(|size| size as i32);
-        Arg::value([x, y, z, 1])
-    }
-
-    fn counts(&self) -> [Arg; 2] {
-        [self.sampling.points.count(), self.sampling.blocks()].map(|count| Arg::value(count as u32))
+    /// A kernel with the parameters `TABLES`.
+    fn gridding(&self, kernel: &str, range: Range) -> Call {
+        self.program
+            .call(kernel)
+            .over(range)
+            .reads("all_places", self.tables.places)
+            .reads("all_starts", self.tables.starts)
+            .reads("all_planes", self.planes)
+            .value("size", self.size)
+            .value("count", self.sampling.points.count())
+            .value("blocks", self.sampling.blocks())
     }
 
     fn all_blocks(&self) -> usize {

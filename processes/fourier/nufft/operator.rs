@@ -83,7 +83,7 @@ impl NufftOperator {
         Ok((gridder.sort(cx, self.trajectory, self.weights)?)
             .then(fft.bind(cx, x, gridder.grid)?)
             .then(gridder.interpolate(cx, gridder.packs)?)
-            .then(gridder.reorder(cx, "unpack", &[Arg::read(gridder.packs), Arg::write(y)])?)
+            .then(gridder.unpack(cx, y)?)
             .then(release(cx, &[gridder.grid, gridder.packs])?))
     }
 
@@ -102,7 +102,7 @@ impl NufftOperator {
         let fft = corrections(cx, window, sizes)?
             .fold(hooks(Transform::inverse(Axis::SPACE)), Transform::after);
         Ok((gridder.sort(cx, self.trajectory, self.weights)?)
-            .then(gridder.reorder(cx, "pack", &[Arg::read(y), Arg::write(gridder.packs)])?)
+            .then(gridder.pack(cx, y)?)
             .then(gridder.spread(cx)?)
             .then(release(cx, &[gridder.packs])?)
             .then(fft.bind(cx, gridder.grid, x)?)
@@ -130,7 +130,7 @@ impl NufftOperator {
         let growth =
             sizes.iter().product::<usize>() as f64 / single.matrix.iter().product::<usize>() as f64;
         let setup = (gridder.sort(cx, self.trajectory, self.weights)?)
-            .then(gridder.reorder(cx, "pack_weights", &[Arg::write(gridder.packs)])?)
+            .then(gridder.pack_weights(cx)?)
             .then(gridder.spread(cx)?)
             .then(release(
                 cx,
@@ -144,12 +144,13 @@ impl NufftOperator {
                     .bind(cx, spread, spread)?,
             )
             // The function is Hermitian at all lags that are used.
-            .then(gridder.each(
-                cx,
-                "real_part",
-                shape.count(),
-                &[Arg::read(spread), Arg::write(response)],
-            )?)
+            .then(
+                gridder
+                    .each("real_part", &shape)
+                    .reads("input", spread)
+                    .writes("output", response)
+                    .bind(cx)?,
+            )
             .then(release(cx, &[spread])?);
         Ok(setup
             .into_setup()
@@ -179,7 +180,7 @@ impl NufftOperator {
         let growth = sizes.iter().product::<usize>() as f64
             / sampling.matrix.iter().product::<usize>() as f64;
         let work = (gridder.sort(cx, self.trajectory, None)?)
-            .then(gridder.reorder(cx, "pack", &[Arg::read(weights), Arg::write(gridder.packs)])?)
+            .then(gridder.pack(cx, weights)?)
             .then(gridder.spread(cx)?)
             .then(release(
                 cx,

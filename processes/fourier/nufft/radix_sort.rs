@@ -64,40 +64,36 @@ impl Lists {
             self.table(cx, segments)?,
         );
 
-        let sizes = [self.count, run, span, segments].map(|size| Arg::value(size as u32));
-        let bind = |cx: &mut Context, kernel, items, data: &[Arg]| {
-            cx.bind(
-                &program,
-                kernel,
-                padded(cx, &[items], self.lists),
-                [&sizes, data].concat(),
-            )
+        let kernel = |cx: &Context, name, items| {
+            program
+                .call(name)
+                .over(padded(cx, &[items], self.lists))
+                .value("count", self.count)
+                .value("run", run)
+                .value("span", span)
+                .value("segments", segments)
         };
         let (mut routine, mut from, mut to) = (Routine::new(), entries, self.alloc(cx)?);
         for shift in (0..self.keys.next_power_of_two().ilog2()).step_by(DIGIT_BITS as usize) {
-            let [shift, read] = [Arg::value(shift), Arg::read(from)];
-            let moving = [
-                shift.clone(),
-                read.clone(),
-                Arg::read(counters),
-                Arg::read(sums),
-                Arg::write(to),
+            let pass = [
+                kernel(cx, "count_digits", items)
+                    .value("shift", shift)
+                    .reads("entries", from)
+                    .writes("counters", counters),
+                kernel(cx, "sum_counters", segments)
+                    .updates("counters", counters)
+                    .writes("sums", sums),
+                kernel(cx, "sum_segments", 1).updates("sums", sums),
+                kernel(cx, "move_entries", items)
+                    .value("shift", shift)
+                    .reads("entries", from)
+                    .reads("counters", counters)
+                    .reads("sums", sums)
+                    .writes("moved", to),
             ];
-            routine = routine
-                .then(bind(
-                    cx,
-                    "count_digits",
-                    items,
-                    &[shift, read, Arg::write(counters)],
-                )?)
-                .then(bind(
-                    cx,
-                    "sum_counters",
-                    segments,
-                    &[Arg::read_write(counters), Arg::write(sums)],
-                )?)
-                .then(bind(cx, "sum_segments", 1, &[Arg::read_write(sums)])?)
-                .then(bind(cx, "move_entries", items, &moving)?);
+            for call in pass {
+                routine = routine.then(call.bind(cx)?);
+            }
             (from, to) = (to, from);
         }
         Ok((routine.then(release(cx, &[counters, sums, to])?), from))

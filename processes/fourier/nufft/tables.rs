@@ -2,6 +2,7 @@
 
 use std::array::from_fn;
 
+use clarmor::Call;
 use clarmor::Schedule;
 use clarmor::prelude::*;
 use rayon::prelude::*;
@@ -85,68 +86,60 @@ impl Tables {
             cx.build(&source)?,
             lists(&self.sampling, self.grid.iter().product()),
         );
-        let bind = |cx: &mut Context, kernel, items, args: &[&[Arg]]| {
-            cx.bind(
-                &program,
-                kernel,
-                padded(cx, &[items], frames.lists),
-                args.concat(),
-            )
+        let kernel = |cx: &Context, name, items| {
+            program
+                .call(name)
+                .over(padded(cx, &[items], frames.lists))
+                .value("count", frames.count)
         };
-        let (count, uint) = (frames.count, |value: usize| Arg::value(value as u32));
-        let samples = self.sampling.single().kspace();
-        let placing = self.placing(cx, trajectory, &samples)?;
         let entries = frames.alloc(cx)?;
-        let enter = bind(
-            cx,
-            "enter_samples",
-            count,
-            &[&placing, &[Arg::write(entries)]],
-        )?;
+        let enter = self
+            .placing(cx, kernel(cx, "enter_samples", frames.count), trajectory)?
+            .writes("entries", entries)
+            .bind(cx)?;
         let (sort, sorted) = frames.sort(cx, entries)?;
+        let place = self
+            .placing(cx, kernel(cx, "place_samples", frames.count), trajectory)?
+            .reads("sorted", sorted)
+            .writes("places", self.places)
+            .writes("ranks", self.ranks)
+            .bind(cx)?;
 
-        let tables = [
-            Arg::read(sorted),
-            Arg::write(self.places),
-            Arg::write(self.ranks),
-        ];
         let run = if cx.limits().schedule == Schedule::Cpu {
             256
         } else {
             1
         };
-        let starts = [
-            Arg::read(sorted),
-            Arg::write(self.starts),
-            uint(count),
-            uint(frames.keys),
-            uint(run),
-        ];
+        let find_starts = kernel(cx, "find_starts", frames.keys / run + 1)
+            .reads("sorted", sorted)
+            .writes("starts", self.starts)
+            .value("cells", frames.keys)
+            .value("run", run)
+            .bind(cx)?;
+        // Without weights, the trajectory stands in for them, and is not read.
         let layout = match weights {
-            Some(weights) => cx.view(weights)?.layout_over(&samples)?,
+            Some(weights) => cx
+                .view(weights)?
+                .layout_over(&self.sampling.single().kspace())?,
             None => cx.view(trajectory)?.layout()?,
         };
-        let given = [
-            Arg::read(weights.unwrap_or(trajectory)),
-            Arg::layout(layout),
-        ];
-        let gains = [
-            Arg::value(i32::from(weights.is_some())),
-            uint(count),
-            Arg::write(self.gains),
-        ];
+        let find_gains = kernel(cx, "find_gains", frames.count)
+            .reads_through("weights", weights.unwrap_or(trajectory), layout)
+            .value("is_weighted", weights.is_some())
+            .writes("gains", self.gains);
         Ok(Routine::from_fn(move |cx| check(cx, trajectory, weights))
             .then(enter)
             .then(sort)
-            .then(bind(cx, "place_samples", count, &[&placing, &tables])?)
-            .then(bind(cx, "find_starts", frames.keys / run + 1, &[&starts])?)
+            .then(place)
+            .then(find_starts)
             .then(release(cx, &[sorted])?)
-            .then(bind(cx, "find_gains", count, &[&given, &gains])?))
+            .then(find_gains.bind(cx)?))
     }
 
-    /// The kernels' `PLACING`.
-    fn placing(&self, cx: &Context, trajectory: DataHandle, samples: &Shape) -> Result<Vec<Arg>> {
-        let (rank, int) = (self.grid.len(), |value: usize| Arg::value(value as i32));
+    /// Adds the parameters `PLACING` to a `call`.
+    fn placing(&self, cx: &Context, call: Call, trajectory: DataHandle) -> Result<Call> {
+        let rank = self.grid.len();
+        let samples = self.sampling.single().kspace();
         let layout = cx
             .view(trajectory)?
             .layout_over(&samples.with(Axis::Component, rank))?;
@@ -155,17 +148,16 @@ impl Tables {
         };
         let (cells, voxels) = (each(&self.grid), each(&self.sampling.matrix));
         let ratios: [f64; 4] = from_fn(|axis| cells[axis] as f64 / voxels[axis] as f64);
-        Ok(vec![
-            Arg::read(trajectory),
-            Arg::layout(layout),
-            Arg::value(self.sampling.points.count() as u32),
-            int(rank),
-            int(self.width),
-            Arg::value(cells.map(|cells| cells as i32)),
-            Arg::value(voxels.map(|voxels| voxels as f32)),
-            Arg::value(ratios.map(|ratio| ratio as f32)),
-            Arg::value(ratios.map(|ratio| (ratio - f64::from(ratio as f32)) as f32)),
-        ])
+        // What single precision loses of each ratio.
+        let rest = ratios.map(|ratio| ratio - f64::from(ratio as f32));
+        Ok(call
+            .reads_through("trajectory", trajectory, layout)
+            .value("rank", rank)
+            .value("width", self.width)
+            .value("cells", cells)
+            .value("voxels", voxels)
+            .value("ratio", ratios)
+            .value("rest", rest))
     }
 }
 

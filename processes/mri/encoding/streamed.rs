@@ -178,7 +178,7 @@ impl Streamed {
             .value("count", count)
             .bind(cx)?;
         Ok(move |cx: &mut Context, coil: usize| {
-            add.set(cx, "is_first", Arg::value(i32::from(coil == 0)))?;
+            add.set(cx, "is_first", Arg::number(coil == 0))?;
             cx.launch(&mut add).map(drop)
         })
     }

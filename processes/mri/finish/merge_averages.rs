@@ -39,10 +39,10 @@ impl Process for MergeAverages {
         let program = cx.build(&Source::new("merge_averages.cl", text))?;
         let (images, sum) = (ports.input(0), ports.output(0));
         let shape = cx.shape(images)?;
-        let averages = shape.size(Axis::Average) as i32;
-        let channels = shape.filter(is_channel).count() as i32;
-        let sizes = shape.space();
-        let voxels = sizes.iter().product::<usize>() as u64;
+        let averages = shape.size(Axis::Average);
+        let channels = shape.filter(is_channel).count();
+        let [nx, ny, nz] = shape.space();
+        let voxels = nx * ny * nz;
 
         let of_all = Desc::new(
             shape.filter(|axis| !is_channel(axis)),
@@ -52,44 +52,41 @@ impl Process for MergeAverages {
             .clone()
             .with_shape(of_all.shape().without(Axis::Average));
         let (turns, products) = (cx.alloc(&of_all)?, cx.alloc(&of_one)?);
-        let count = of_one.shape().count();
-        let mut each = |kernel: &str, arguments: Vec<Arg>| {
-            let arguments = arguments.into_iter().chain([Arg::value(count as u64)]);
-            cx.bind(&program, kernel, Range::new([count]).padded(), arguments)
+        let kernel = |name| {
+            program
+                .call(name)
+                .each(of_one.shape())
+                .reads("images", images)
+                .value("averages", averages)
+                .value("channels", channels)
         };
 
-        let mut start = vec![Arg::read(images), Arg::write(sum), Arg::write(turns)];
-        start.extend([
-            Arg::value(averages),
-            Arg::value(channels),
-            Arg::value(voxels),
-        ]);
-        let mut routine = Routine::from(each("start_sum", start)?);
+        let start = kernel("start_sum")
+            .writes("sum", sum)
+            .writes("turns", turns)
+            .value("voxels", voxels);
+        let mut routine = Routine::from(start.bind(cx)?);
         // At the edge of an object, a ramp biases the blurred phase. The second round sees almost no ramp.
-        for is_summed in [0, 1] {
+        for is_summed in [false, true] {
             for average in 1..averages {
-                let counts = || [average, is_summed, averages, channels].map(Arg::value);
-                let mut correlate = vec![
-                    Arg::read(images),
-                    Arg::read(sum),
-                    Arg::read(turns),
-                    Arg::write(products),
-                ];
-                correlate.extend(counts().into_iter().chain([Arg::value(voxels)]));
-                let mut add = vec![
-                    Arg::read(images),
-                    Arg::read_write(sum),
-                    Arg::read_write(turns),
-                    Arg::read(products),
-                ];
-                add.extend(
-                    counts()
-                        .into_iter()
-                        .chain(sizes.map(|size| Arg::value(size as i32))),
-                );
-                routine = routine
-                    .then(each("correlate_average", correlate)?)
-                    .then(each("add_average", add)?);
+                let step = |name| {
+                    kernel(name)
+                        .value("average", average)
+                        .value("is_summed", is_summed)
+                };
+                let correlate = step("correlate_average")
+                    .reads("sum", sum)
+                    .reads("turns", turns)
+                    .writes("products", products)
+                    .value("voxels", voxels);
+                let add = step("add_average")
+                    .updates("sum", sum)
+                    .updates("turns", turns)
+                    .reads("products", products)
+                    .value("nx", nx)
+                    .value("ny", ny)
+                    .value("nz", nz);
+                routine = routine.then(correlate.bind(cx)?).then(add.bind(cx)?);
             }
         }
         Ok(routine)

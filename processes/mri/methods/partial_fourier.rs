@@ -177,57 +177,42 @@ impl Pocs {
         let image = Desc::new(shape.clone(), ElementType::Complex64);
         let (window, gap) = (cx.alloc(&weights)?, cx.alloc(&weights)?);
         let (measured, phase, estimate) = (cx.alloc(&image)?, cx.alloc(&image)?, cx.alloc(&image)?);
-        let each = |cx: &mut Context, kernel: &str, arguments: Vec<Arg>| {
-            let arguments = arguments
-                .into_iter()
-                .chain([Arg::value(shape.count() as u64)]);
-            cx.bind(
-                &program,
-                kernel,
-                Range::new([shape.count()]).padded(),
-                arguments,
-            )
-        };
+        let each = |kernel| program.call(kernel).each(&shape);
         let image_of = |weights| Transform::inverse(Axis::SPACE).before(Factor::of(weights));
 
         let start = image_of(mask)
             .bind(cx, input, measured)?
             .then(image_of(window).bind(cx, input, phase)?);
-        let first = vec![
-            Arg::read(measured),
-            Arg::read_write(phase),
-            Arg::write(estimate),
-        ];
-        let start = start.then(each(cx, "start", first)?);
+        let first = each("start")
+            .reads("measured", measured)
+            .updates("phase", phase)
+            .writes("estimate", estimate);
+        let start = start.then(first.bind(cx)?);
 
         // Along the axes that the mask lacks, F⁻¹·F cancels.
         let varying = Axis::SPACE
             .into_iter()
             .filter(|&axis| weights.shape().size(axis) > 1);
         let iterate = Transform::filter(varying, Factor::of(gap)).bind(cx, estimate, estimate)?;
-        let next = vec![
-            Arg::read(measured),
-            Arg::read(phase),
-            Arg::read_write(estimate),
-        ];
-        let iterate = iterate.then(each(cx, "project", next)?);
+        let project = each("project")
+            .reads("measured", measured)
+            .reads("phase", phase)
+            .updates("estimate", estimate);
+        let iterate = iterate.then(project.bind(cx)?);
 
         let finish = Transform::forward(Axis::SPACE)
             .after(Factor::of(gap))
             .bind(cx, estimate, output)?;
-        let layout = Arg::layout(cx.view(mask)?.layout_over(&shape)?);
-        let last = vec![
-            Arg::read(input),
-            Arg::read(mask),
-            layout,
-            Arg::read_write(output),
-        ];
+        let restore = each("restore")
+            .reads("input", input)
+            .reads_broadcast("mask", mask)
+            .updates("output", output);
         Ok(Self {
             window,
             gap,
             start,
             iterate,
-            finish: finish.then(each(cx, "restore", last)?),
+            finish: finish.then(restore.bind(cx)?),
         })
     }
 }

@@ -4,7 +4,7 @@ use clarmor::Schedule;
 use clarmor::prelude::*;
 
 use super::images::Images;
-use super::interface::{Prox, common_shape, threshold_args};
+use super::interface::{Prox, common_shape, threshold_layout};
 use crate::processes::Routine;
 use crate::processes::array::kernels::line_of;
 use crate::processes::solve::program::build;
@@ -68,8 +68,7 @@ impl Prox for SlidingDct {
             )
         };
         let (padded, spectra) = (cx.alloc(&scratch(1))?, cx.alloc(&scratch(SIDE))?);
-        let size = [width, height, planes.count(), pitch].map(|size| size as i32);
-        let [values, layout] = threshold_args(cx, thresholds, &planes)?;
+        let size = [width, height, planes.count(), pitch];
 
         let pad = program
             .call("pad")
@@ -86,8 +85,11 @@ impl Prox for SlidingDct {
             .writes("spectra", spectra)
             .value("size", size)
             .value("runs", runs)
-            .with("thresholds", values)
-            .with("thresholds_layout", layout)
+            .reads_through(
+                "thresholds",
+                thresholds,
+                threshold_layout(cx, thresholds, &planes)?,
+            )
             .bind(cx)?;
         let gather = program
             .call("gather")

@@ -61,8 +61,3 @@ pub(crate) fn rows_range(cx: &Context, [width, rows, planes]: [usize; 3], images
             .padded(),
     }
 }
-
-/// Three sizes as an `int4`.
-pub(crate) fn int4([x, y, z]: [usize; 3]) -> Arg {
-    Arg::value([x as i32, y as i32, z as i32, 0])
-}

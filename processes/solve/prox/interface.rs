@@ -1,5 +1,6 @@
 //! The trait of proximal operators, and what their implementations share.
 
+use clarmor::Layout;
 use clarmor::Schedule;
 use clarmor::prelude::*;
 
@@ -47,22 +48,19 @@ pub(super) fn common_shape(cx: &Context, v: DataHandle, z: DataHandle) -> Result
     Ok(from.shape().squeezed())
 }
 
-/// A pointer and a `Layout` that a kernel indexes by the elements of `stack`, the axes that are not coupled.
-pub(super) fn threshold_args(
+/// The way from an element of `stack`, the axes that are not coupled, to its threshold.
+pub(super) fn threshold_layout(
     cx: &Context,
     thresholds: DataHandle,
     stack: &Shape,
-) -> Result<[Arg; 2]> {
+) -> Result<Layout> {
     let shape = cx.desc(thresholds)?.require::<f32>()?.shape();
     if !shape.broadcasts_to(stack) {
         return Err(Error::shape(format!(
             "the problems along {shape} are not independent, as the penalty leaves only {stack} uncoupled"
         )));
     }
-    Ok([
-        Arg::read(thresholds),
-        Arg::layout(cx.view(thresholds)?.layout_over(stack)?),
-    ])
+    cx.view(thresholds)?.layout_over(stack)
 }
 
 /// The items for `lines` neighbouring lines, in lanes, for each element of `stack`.

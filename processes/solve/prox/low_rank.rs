@@ -3,8 +3,8 @@
 use clarmor::Schedule;
 use clarmor::prelude::*;
 
-use super::images::{Images, int4};
-use super::interface::{Prox, around, common_shape, threshold_args};
+use super::images::Images;
+use super::interface::{Prox, around, common_shape, threshold_layout};
 use super::spin::spinning;
 use crate::processes::Routine;
 use crate::processes::solve::program::build;
@@ -100,31 +100,29 @@ impl Prox for LocallyLowRank {
             blocks(&images),
             stride / images.size.iter().product::<usize>(),
         );
-        let arrays = [
-            Arg::read(v),
-            Arg::write(z),
-            Arg::write(scratch),
-            int4(images.size),
-            int4(bits),
-            int4([0; 3]),
-        ];
-        let counts = [planes, shape.size(self.axis), inner].map(|count| Arg::value(count as i32));
-        let args = [
-            &arrays[..],
-            &counts,
-            &threshold_args(cx, thresholds, &outer)?,
-        ]
-        .concat();
         let range = Range::groups([x, y, planes * inner * outer.count()], [items, 1, 1]);
-        let mut kernel = cx.bind(&program, "shrink_blocks", range, args)?;
+        let mut kernel = program
+            .call("shrink_blocks")
+            .over(range)
+            .reads("v", v)
+            .writes("z", z)
+            .writes("scratch", scratch)
+            .value("size", images.size)
+            .value("bits", bits)
+            .value("shift", [0; 3])
+            .value("planes", planes)
+            .value("frames", shape.size(self.axis))
+            .value("inner", inner)
+            .reads_through(
+                "thresholds",
+                thresholds,
+                threshold_layout(cx, thresholds, &outer)?,
+            )
+            .bind(cx)?;
         Ok(spinning(self.seed, move |cx, shift| {
-            kernel.set(
-                cx,
-                "shift",
-                int4(std::array::from_fn(|dim| {
-                    shift[dim] as usize % (1 << bits[dim])
-                })),
-            )?;
+            let shift: [usize; 3] =
+                std::array::from_fn(|dim| shift[dim] as usize % (1 << bits[dim]));
+            kernel.set(cx, "shift", Arg::number(shift))?;
             cx.launch(&mut kernel).map(drop)
         }))
     }

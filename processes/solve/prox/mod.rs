@@ -11,7 +11,7 @@ mod variation;
 mod wavelet;
 
 pub use dct::SlidingDct;
-pub(crate) use images::{int4, rows_range};
+pub(crate) use images::rows_range;
 pub use interface::Prox;
 pub use low_rank::LocallyLowRank;
 pub use norms::{L1, L2};

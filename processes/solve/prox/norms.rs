@@ -2,7 +2,7 @@
 
 use clarmor::prelude::*;
 
-use super::interface::{Prox, around, common_shape, lines_range, threshold_args};
+use super::interface::{Prox, around, common_shape, lines_range, threshold_layout};
 use crate::processes::Routine;
 use crate::processes::solve::program::build;
 
@@ -50,15 +50,19 @@ fn bind(
         cx,
         Source::new("norms.cl", include_str!("../../../kernels/solve/norms.cl")),
     )?;
-    let arrays = [
-        Arg::read(v),
-        Arg::write(z),
-        Arg::value(stride as i64),
-        Arg::value(length as i32),
-    ];
-    let args = [&arrays[..], &threshold_args(cx, thresholds, &stack)?].concat();
-    let range = lines_range(cx, stride, &stack);
-    Ok(cx.bind(&program, kernel, range, args)?.into())
+    let call = program
+        .call(kernel)
+        .over(lines_range(cx, stride, &stack))
+        .reads("v", v)
+        .writes("z", z)
+        .value("stride", stride)
+        .value("length", length)
+        .reads_through(
+            "thresholds",
+            thresholds,
+            threshold_layout(cx, thresholds, &stack)?,
+        );
+    Ok(call.bind(cx)?.into())
 }
 
 impl Prox for L1 {

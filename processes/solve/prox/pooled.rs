@@ -2,8 +2,8 @@
 
 use clarmor::prelude::*;
 
-use super::images::{Images, int4};
-use super::interface::{Prox, common_shape, threshold_args};
+use super::images::Images;
+use super::interface::{Prox, common_shape, threshold_layout};
 use crate::processes::Routine;
 use crate::processes::solve::program::build;
 
@@ -56,22 +56,21 @@ impl Prox for PooledL1 {
                 include_str!("../../../kernels/solve/pooled.cl"),
             ),
         )?;
-        let arrays = [Arg::read(v), Arg::write(z), int4(images.size)];
-        let frames = frames.map(|count| Arg::value(count as i32));
-        let args = [
-            &arrays[..],
-            &frames,
-            &threshold_args(cx, thresholds, stack)?,
-        ]
-        .concat();
-        Ok(cx
-            .bind(
-                &program,
-                "shrink_pooled",
-                images.range(cx, images.size),
-                args,
-            )?
-            .into())
+        let [frames, apart] = frames;
+        let shrink = program
+            .call("shrink_pooled")
+            .over(images.range(cx, images.size))
+            .reads("v", v)
+            .writes("z", z)
+            .value("size", images.size)
+            .value("frames", frames)
+            .value("apart", apart)
+            .reads_through(
+                "thresholds",
+                thresholds,
+                threshold_layout(cx, thresholds, stack)?,
+            );
+        Ok(shrink.bind(cx)?.into())
     }
 
     fn is_homogeneous(&self) -> bool {

@@ -3,8 +3,8 @@
 use clarmor::Program;
 use clarmor::prelude::*;
 
-use super::images::{Images, int4};
-use super::interface::{Prox, around, common_shape, lines_range, threshold_args};
+use super::images::Images;
+use super::interface::{Prox, around, common_shape, lines_range, threshold_layout};
 use crate::processes::Routine;
 use crate::processes::solve::program::build;
 
@@ -76,24 +76,30 @@ impl TotalVariation {
             )));
         }
         let (dual, clear) = dual(cx, program, images.axes.len().max(1) * shape.count())?;
-        let space = [
-            int4(images.size),
-            Arg::value(images.axes.len() as i32),
-            Arg::value(shape.count() as i64),
-        ];
-        let (range, thresholds) = (
-            images.range(cx, images.size),
-            threshold_args(cx, thresholds, &images.stack)?,
-        );
-        let args = [&[Arg::read(v), Arg::read(dual), Arg::write(z)][..], &space].concat();
-        let mut primal = cx.bind(program, "primal", range.clone(), args)?;
-        let args = [
-            &[Arg::read(z), Arg::read_write(dual)][..],
-            &space,
-            &thresholds,
-        ]
-        .concat();
-        let (mut step, steps) = (cx.bind(program, "dual_step", range, args)?, self.steps);
+        let range = images.range(cx, images.size);
+        let kernel = |name| {
+            program
+                .call(name)
+                .over(range.clone())
+                .value("size", images.size)
+                .value("axes", images.axes.len())
+                .value("total", shape.count())
+        };
+        let mut primal = kernel("primal")
+            .reads("v", v)
+            .reads("dual", dual)
+            .writes("x", z)
+            .bind(cx)?;
+        let mut step = kernel("dual_step")
+            .reads("x", z)
+            .updates("dual", dual)
+            .reads_through(
+                "thresholds",
+                thresholds,
+                threshold_layout(cx, thresholds, &images.stack)?,
+            )
+            .bind(cx)?;
+        let steps = self.steps;
         Ok(clear.then(Routine::from_fn(move |cx| {
             cx.launch(&mut primal)?;
             (0..steps).try_for_each(|_| {
@@ -141,27 +147,24 @@ impl Prox for TotalVariation {
         let shape = common_shape(cx, v, z)?;
         let (stack, stride) = around(&shape, axis)?;
         let (dual, clear) = dual(cx, &program, shape.count())?;
-        let range = lines_range(cx, stride, &stack);
-        let arrays = [
-            Arg::read(v),
-            Arg::read_write(dual),
-            Arg::write(z),
-            Arg::value(stride as i64),
-        ];
-        let counts =
-            [shape.size(axis), cyclic.into(), self.steps].map(|count| Arg::value(count as i32));
-        let shares = [
-            Arg::read(self.shares.unwrap_or(thresholds)),
-            Arg::value(i32::from(self.shares.is_some())),
-        ];
-        let args = [
-            &arrays[..],
-            &counts,
-            &threshold_args(cx, thresholds, &stack)?,
-            &shares,
-        ]
-        .concat();
-        Ok(clear.then(cx.bind(&program, "line_steps", range, args)?))
+        let sweeps = program
+            .call("line_steps")
+            .over(lines_range(cx, stride, &stack))
+            .reads("v", v)
+            .updates("dual", dual)
+            .writes("x", z)
+            .value("stride", stride)
+            .value("length", shape.size(axis))
+            .value("cyclic", cyclic)
+            .value("sweeps", self.steps)
+            .reads_through(
+                "thresholds",
+                thresholds,
+                threshold_layout(cx, thresholds, &stack)?,
+            )
+            .reads("shares", self.shares.unwrap_or(thresholds))
+            .value("has_shares", self.shares.is_some());
+        Ok(clear.then(sweeps.bind(cx)?))
     }
 
     fn is_homogeneous(&self) -> bool {

@@ -2,8 +2,8 @@
 
 use clarmor::prelude::*;
 
-use super::images::{Images, int4};
-use super::interface::{Prox, common_shape, threshold_args};
+use super::images::Images;
+use super::interface::{Prox, common_shape, threshold_layout};
 use super::spin::spinning;
 use crate::processes::Routine;
 use crate::processes::solve::operator::Operator;
@@ -114,7 +114,7 @@ impl Wavelet {
         images: &Images,
         pass: Pass,
         [from, to]: [DataHandle; 2],
-        shrink: Option<&[Arg; 2]>,
+        shrink: Option<DataHandle>,
     ) -> Result<BoundKernel> {
         let source = Source::new(
             "wavelet.cl",
@@ -128,30 +128,26 @@ impl Wavelet {
         } else {
             Arg::read_write(to)
         };
-        let mut args = vec![
-            Arg::read(from),
-            target,
-            int4(images.size),
-            int4(pass.extent),
-        ];
-        args.extend([Arg::value(pass.dim as i32), Arg::value(0)]);
-        if let Some(thresholds) = shrink {
-            args.extend([
-                int4(pass.coarse.unwrap_or_default()),
-                Arg::value(i32::from(pass.coarse.is_some())),
-            ]);
-            args.extend(thresholds.iter().cloned());
-        }
-        cx.bind(
-            &program,
-            if shrink.is_some() {
-                "analyse"
-            } else {
-                "synthesise"
-            },
-            images.range(cx, items),
-            args,
-        )
+        let call = match shrink {
+            Some(thresholds) => program
+                .call("analyse")
+                .value("coarse", pass.coarse.unwrap_or_default())
+                .value("shrinks", pass.coarse.is_some())
+                .reads_through(
+                    "thresholds",
+                    thresholds,
+                    threshold_layout(cx, thresholds, &images.stack)?,
+                ),
+            None => program.call("synthesise"),
+        };
+        call.over(images.range(cx, items))
+            .reads("from", from)
+            .with("to", target)
+            .value("size", images.size)
+            .value("box", pass.extent)
+            .value("axis", pass.dim)
+            .value("shift", 0)
+            .bind(cx)
     }
 }
 
@@ -165,10 +161,7 @@ impl Prox for Wavelet {
     ) -> Result<Routine> {
         let shape = common_shape(cx, v, z)?;
         let images = Images::of(&shape, &self.axes)?;
-        let (passes, thresholds) = (
-            self.passes(&images),
-            threshold_args(cx, thresholds, &images.stack)?,
-        );
+        let passes = self.passes(&images);
         if passes.is_empty() {
             return Ok(Routine::from_fn(move |cx| {
                 cx.copy(&cx.view(v)?, &cx.view(z)?)
@@ -188,7 +181,7 @@ impl Prox for Wavelet {
             ];
             kernels.push((
                 pass,
-                self.kernel(cx, &images, pass, route, Some(&thresholds))?,
+                self.kernel(cx, &images, pass, route, Some(thresholds))?,
             ));
         }
         for (index, &pass) in passes.iter().enumerate().rev() {
@@ -198,11 +191,7 @@ impl Prox for Wavelet {
         // A shift of the image is a shift by one point at each level whose bit it has.
         Ok(spinning(self.seed, move |cx, shift| {
             kernels.iter_mut().try_for_each(|(pass, kernel)| {
-                kernel.set(
-                    cx,
-                    "shift",
-                    Arg::value((shift[pass.dim] >> pass.level & 1) as i32),
-                )?;
+                kernel.set(cx, "shift", Arg::number(shift[pass.dim] >> pass.level & 1))?;
                 cx.launch(kernel).map(drop)
             })
         }))
@@ -234,7 +223,6 @@ impl WaveletTransform {
         let images = Images::of(&common_shape(cx, input, output)?, &self.wavelet.axes)?;
         let scratch = cx.alloc(&Desc::new(cx.shape(output)?, ElementType::Complex64))?;
         let zero = cx.add(Data::from_slice(Shape::default(), &[0f32])?);
-        let no_shrinking = threshold_args(cx, zero, &images.stack)?;
         let mut passes = self.wavelet.passes(&images);
         if !analyses {
             passes.reverse();
@@ -248,7 +236,7 @@ impl WaveletTransform {
                     &images,
                     pass,
                     route,
-                    analyses.then_some(&no_shrinking),
+                    analyses.then_some(zero),
                 )?);
                 route.reverse();
             }

@@ -302,7 +302,6 @@ impl<'a> Voxels<'a> {
         };
         let (nodes, node_grid) = sweep.nodes.unwrap_or((waves[0], [1, 1]));
 
-        let uint = |value: usize| Arg::value(value as u32);
         for first in (0..all_planes).step_by(batch) {
             let count = batch.min(all_planes - first);
             let sums = [
@@ -312,49 +311,51 @@ impl<'a> Voxels<'a> {
             for (axis, from, to, length, first, lines) in
                 sums.into_iter().filter(|&(.., lines)| lines > 0)
             {
-                let data = [Arg::read(from), Arg::read(waves[axis]), Arg::write(to)];
-                let sizes = [self.taps[axis], size[axis], pitch[axis], length / 4, first].map(uint);
-                let range = row_range(cx, length / 4, lines, 32);
-                let mut kernel = cx.bind(
-                    self.program,
-                    "evaluate",
-                    range,
-                    data.into_iter().chain(sizes),
-                )?;
+                let quads = length / 4;
+                let mut kernel = self
+                    .program
+                    .call("evaluate")
+                    .over(row_range(cx, quads, lines, 32))
+                    .reads("coefficients", from)
+                    .reads("waves", waves[axis])
+                    .writes("sums", to)
+                    .value("taps", self.taps[axis])
+                    .value("points", size[axis])
+                    .value("pitch", pitch[axis])
+                    .value("quads", quads)
+                    .value("first", first)
+                    .bind(cx)?;
                 cx.launch(&mut kernel)?;
             }
-            let tables = [
-                row_sums,
-                waves[0],
-                waves[1],
-                sweep.starts,
-                sweep.crops,
-                self.expansions,
-                nodes,
-            ];
-            let mut args = Vec::from(tables.map(Arg::read));
-            args.push(match first {
+            let result = match first {
                 0 => Arg::write(sweep.target),
                 _ => Arg::read_write(sweep.target),
-            });
-            args.extend(
-                [
-                    columns,
-                    pitch[0],
-                    self.taps[0],
-                    pitch[1],
-                    row_taps,
-                    first * rows,
-                ]
-                .map(uint),
-            );
-            args.extend(
-                [[rows, planes], node_grid].map(|grid| Arg::value(grid.map(|size| size as u32))),
-            );
-            let counts = [self.virtual_coils, sweep.coils, sweep.sets, sweep.wanted];
-            args.extend(counts.map(|count| Arg::value(count as i32)));
-            let range = row_range(cx, pitch[0] / lanes, count * rows, 1);
-            let mut kernel = cx.bind(self.program, "eigenvectors", range, args)?;
+            };
+            let mut kernel = self
+                .program
+                .call("eigenvectors")
+                .over(row_range(cx, pitch[0] / lanes, count * rows, 1))
+                .reads("sums", row_sums)
+                .reads("waves", waves[0])
+                .reads("row_waves", waves[1])
+                .reads("starts", sweep.starts)
+                .reads("crops", sweep.crops)
+                .reads("expansions", self.expansions)
+                .reads("nodes", nodes)
+                .with("result", result)
+                .value("columns", columns)
+                .value("pitch", pitch[0])
+                .value("taps", self.taps[0])
+                .value("row_pitch", pitch[1])
+                .value("row_taps", row_taps)
+                .value("first", first * rows)
+                .value("grid", [rows, planes])
+                .value("node_grid", node_grid)
+                .value("virtual_coils", self.virtual_coils)
+                .value("coils", sweep.coils)
+                .value("sets", sweep.sets)
+                .value("wanted", sweep.wanted)
+                .bind(cx)?;
             cx.launch(&mut kernel)?;
             if sweep.wanted == Norm::One as usize && batch < all_planes {
                 cx.report(&Progress::new("coil maps", first + count, all_planes))?;

@@ -135,20 +135,13 @@ impl Process for Demodulated {
         let (measured, output) = (ports.input(0), ports.output(0));
         let shape = cx.shape(output)?;
         let first_set = cx.view(cx.part(measured, IMAGE)?)?.at(Axis::MapSet, 0)?;
-        let args = [
-            Arg::read(measured),
-            Arg::read_write(output),
-            Arg::read(first_set.handle()),
-            Arg::layout(first_set.layout_over(&shape)?),
-            Arg::value(shape.count() as u64),
-        ];
-        let program = program(cx)?;
-        let finish = cx.bind(
-            &program,
-            "complete_and_demodulate",
-            Range::new([shape.count()]).padded(),
-            args,
-        )?;
+        let finish = program(cx)?
+            .call("complete_and_demodulate")
+            .each(&shape)
+            .reads("measured", measured)
+            .updates("predicted", output)
+            .reads_broadcast("image", &first_set)
+            .bind(cx)?;
         Ok(predict(cx, measured, output)?.then(finish))
     }
 

@@ -122,7 +122,7 @@ impl Jacobian {
             .reads("at", point);
         let call = call
             .value("voxels", voxels)
-            .value("coils", images.size(Axis::Coil) as i32);
+            .value("coils", images.size(Axis::Coil));
         Ok(setup.into_setup().then(more(call).bind(cx)?))
     }
 

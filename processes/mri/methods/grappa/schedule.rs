@@ -227,38 +227,30 @@ impl Schedule {
             .unwrap_or(0);
         let items_per_cell = run.map_or(1, |_| CELL / points_per_item(cx));
         let range = Range::new([count * most_cells * groups * items_per_cell]).padded();
-        let mut arguments = vec![Arg::read_write(kspace)];
-        for table in [
-            pictures.as_flattened(),
-            cells.as_flattened(),
-            fits.as_flattened(),
-            &offsets,
+        let mut fill = program.call("fill").over(range).updates("kspace", kspace);
+        for (name, table) in [
+            ("picture_table", pictures.as_flattened()),
+            ("cell_table", cells.as_flattened()),
+            ("fit_table", fits.as_flattened()),
+            ("offsets", &offsets),
         ] {
-            arguments.push(Arg::read(cx.add(Data::from_array([Axis::X], table)?)));
+            fill = fill.reads(name, cx.add(Data::from_array([Axis::X], table)?));
         }
-        let all = weights.concat();
-        arguments.push(Arg::read(cx.add(Data::from_array(
-            [Axis::X],
-            bytemuck::cast_slice::<_, f32>(&all),
-        )?)));
-        arguments.push(Arg::value(if weights.len() > 1 {
-            first_weight as u64
-        } else {
-            0
-        }));
-        let counts = [
-            count,
-            count / weights.len(),
-            most_cells,
-            groups,
-            items_per_cell,
-        ];
-        arguments.extend(counts.map(|count| Arg::value(count as u32)));
-        arguments.extend([self.run_stride(), coils as i32].map(Arg::value));
-        arguments.push(Arg::value(
-            (cx.shape(kspace)?.count() / (count * coils)) as u64,
-        ));
-        let mut kernel = cx.bind(program, "fill", range, arguments)?;
+        let all_weights =
+            Data::from_array([Axis::X], bytemuck::cast_slice::<_, f32>(&weights.concat()))?;
+        let weights_per_slice = if weights.len() > 1 { first_weight } else { 0 };
+        let mut kernel = fill
+            .reads("weights", cx.add(all_weights))
+            .value("weights_per_slice", weights_per_slice)
+            .value("pictures", count)
+            .value("frames", count / weights.len())
+            .value("most_cells", most_cells)
+            .value("groups", groups)
+            .value("items_per_cell", items_per_cell)
+            .value("run_stride", self.run_stride())
+            .value("coils", coils)
+            .value("samples", cx.shape(kspace)?.count() / (count * coils))
+            .bind(cx)?;
         cx.launch(&mut kernel).map(drop)
     }
 }

@@ -33,8 +33,8 @@ pub(super) fn bind(
         .kernel(&program, "voxel_gains")
         .reads("maps", maps)
         .value("pictures", pictures)
-        .value("sets", shape.size(Axis::MapSet) as i32)
-        .value("coils", shape.size(Axis::Coil) as i32)
+        .value("sets", shape.size(Axis::MapSet))
+        .value("coils", shape.size(Axis::Coil))
         .writes("partials", partials)
         .bind(cx)?;
     let largest = batch
