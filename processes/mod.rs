@@ -27,4 +27,5 @@ pub fn registry() -> Registry {
     folders
         .iter()
         .fold(Registry::new(), |registry, register| register(registry))
+        .stable()
 }

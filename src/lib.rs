@@ -24,6 +24,7 @@ mod compare;
 mod context;
 mod data;
 mod device;
+mod digest;
 mod error;
 pub mod host;
 pub mod io;

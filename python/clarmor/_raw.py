@@ -31,6 +31,7 @@ HEAD = np.dtype(
         ("is_reversed", "?"),
         ("is_last", "?"),
         ("time_stamp", "u4"),
+        ("since_trigger", "u4"),
         ("dwell_time", "f8"),
         ("position", "f8", 3),
         ("directions", "f8", (3, 3)),
@@ -100,7 +101,7 @@ class Raw:
     @property
     def fields(self) -> tuple[str, ...]:
         """The names of the counters, flags and other fields of a readout."""
-        return HEAD.names or ()
+        return (*(HEAD.names or ()), "flags")
 
     def __len__(self) -> int:
         return len(self._heads)
@@ -111,6 +112,8 @@ class Raw:
     def __getitem__(self, index: int | slice | Sequence[int] | Array) -> Raw: ...
     def __getitem__(self, index: Any) -> Array | Raw:
         if isinstance(index, str):
+            if index == "flags":
+                return self._native.flags()
             values = self._heads[self._known(index)]
             return np.array(np.array(ROLES)[values] if index == "role" else values)
         picked = np.atleast_1d(np.arange(len(self))[index])
@@ -131,6 +134,10 @@ class Raw:
         for name, given in fields.items():
             if self._known(name) in _SIZES:
                 raise InputError(f"`{name}` follows the values; change those by with_values")
+            if name == "flags":
+                raise InputError(
+                    "`flags` stay as the file has them; change `role`, `is_reversed` or `is_last`"
+                )
             values = np.vectorize(_role_number, otypes=[int])(given) if name == "role" else np.asarray(given)
             try:
                 with np.errstate(invalid="ignore"):

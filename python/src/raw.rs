@@ -58,7 +58,9 @@ fn visit_numbers(head: &mut Head, mut visit: impl FnMut(f64) -> f64) {
     for flag in [&mut head.reversed, &mut head.marks.is_last] {
         *flag = visit(f64::from(*flag)) != 0.0;
     }
-    head.time_stamp = visit(f64::from(head.time_stamp)) as u32;
+    for ticks in [&mut head.time_stamp, &mut head.since_trigger] {
+        *ticks = visit(f64::from(*ticks)) as u32;
+    }
     let place = &mut head.placement;
     for number in [&mut head.dwell_time]
         .into_iter()
@@ -168,6 +170,11 @@ impl Recording {
             });
         }
         PyArray1::from_vec(py, numbers)
+    }
+
+    /// They do not fit among the numbers of [`heads`](Self::heads), which are floats.
+    fn flags<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<u64>> {
+        PyArray1::from_iter(py, self.0.readouts.iter().map(|readout| readout.head.flags))
     }
 
     /// The readouts at these `indices`, with new `numbers` for their heads. They count as a whole scan.

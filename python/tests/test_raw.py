@@ -1,5 +1,6 @@
 """Readouts in Python, against those that the `ismrmrd` package reads and writes."""
 
+import gzip
 import os
 from pathlib import Path
 
@@ -23,6 +24,7 @@ def test_the_readouts_are_those_of_the_file(raw):
     assert raw["line"].tolist() == [one.idx.kspace_encode_step_1 for one in theirs]
     assert raw["slice"].tolist() == [one.idx.slice for one in theirs]
     assert raw["time_stamp"].tolist() == [one.acquisition_time_stamp for one in theirs]
+    assert raw["flags"].tolist() == [one.flags for one in theirs] and raw["flags"].any()
     assert np.allclose(raw["position"], [one.position[:] for one in theirs])
     assert raw.header.encodings[0].image_matrix == (40, 48, 1) and set(raw["role"]) == {"image"}
 
@@ -57,12 +59,54 @@ def test_a_file_that_is_refused_can_be_relabelled(raw):
     )
 
 
+def test_flags_and_triggers_pick_and_relabel(raw):
+    with ismrmrd.Dataset("scan.h5") as file:
+        for index in range(file.number_of_acquisitions()):
+            readout = file.read_acquisition(index)
+            readout.physiology_time_stamp[0] = 100 * readout.idx.slice
+            if readout.idx.slice == 1:
+                readout.set_flag(ismrmrd.ACQ_USER8)
+            file.write_acquisition(readout, index)
+    raw = clarmor.open_raw("scan.h5")
+    marked = raw[raw["flags"] >> np.uint64(63) == 1]
+    assert len(marked) == 48 and set(marked["slice"]) == {1} and set(marked["since_trigger"]) == {100}
+    frames = raw.replace(phase=raw["since_trigger"] // 100, slice=0, position=0)
+    assert np.array_equal(np.ravel(clarmor.load(frames)), np.ravel(clarmor.load("scan.h5")))
+    command("convert", "scan.h5", "copy.h5")
+    assert np.array_equal(clarmor.open_raw("copy.h5")["since_trigger"], raw["since_trigger"])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "bruker/lines",
+        "bruker/epi",
+        "bruker/radial",
+        "small_ge.7",
+        "small_vb.dat",
+        "small_lines.dat",
+        "small_spiral.dat",
+    ],
+)
+def test_readouts_of_each_format_give_the_image_of_their_file(name):
+    path = Path(__file__).parents[2] / "tests/fixtures" / name
+    if name.endswith(".7"):
+        Path(name).write_bytes(gzip.decompress(path.with_suffix(".7.gz").read_bytes()))
+        path = name
+    raw, whole = clarmor.open_raw(path), clarmor.recon(path, method="rss")
+    again = clarmor.recon(raw[:], method="rss")
+    assert np.array_equal(again, whole) and np.array_equal(again.affine, whole.affine)
+    doubled = clarmor.recon(raw.with_values(2 * raw.samples()), method="rss")
+    assert np.allclose(doubled, 2 * whole, atol=1e-4 * np.max(whole))
+
+
 def test_wrong_changes_are_refused(raw):
     for sentence, fields in {
         "no field `lines`": {"lines": 0},
         "not all": {"line": -1},
         "has shape": {"line": [1, 2]},
         "no role": {"role": "x"},
+        "stay as the file has them": {"flags": 0},
     }.items():
         with pytest.raises(clarmor.InputError, match=sentence):
             raw.replace(**fields)
@@ -73,9 +117,21 @@ def test_wrong_changes_are_refused(raw):
 
 
 @pytest.mark.skipif("CLARMOR_TEST_DATA" not in os.environ, reason="CLARMOR_TEST_DATA is not set")
-@pytest.mark.parametrize("name", ["siemens_gre.dat", "siemens_epi.dat", "siemens_skyra_R3_14ch.h5"])
-def test_real_readouts_give_the_image_of_their_file(name):
-    path = Path(os.environ["CLARMOR_TEST_DATA"], "kspace", name)
+@pytest.mark.parametrize(
+    ("name", "vendor"),
+    [
+        ("kspace/siemens_gre.dat", "siemens"),
+        ("kspace/siemens_epi.dat", "siemens"),
+        ("kspace/siemens_skyra_R3_14ch.h5", "siemens"),
+        ("pulseq/vb_radial.dat", "siemens"),
+        ("bruker/pv6_rare", "bruker"),
+        ("bruker/pv360_epi", "bruker"),
+        ("ge/rev26_gre.7", "ge"),
+    ],
+)
+def test_real_readouts_give_the_image_of_their_file(name, vendor):
+    path = Path(os.environ["CLARMOR_TEST_DATA"], name)
     raw = clarmor.open_raw(path)
-    assert "siemens" in raw.header.vendor.lower()
-    assert np.array_equal(clarmor.recon(raw[:]), clarmor.recon(path))
+    assert raw.header.vendor.lower().startswith(vendor)
+    again, whole = clarmor.recon(raw[:]), clarmor.recon(path)
+    assert np.array_equal(again, whole) and np.array_equal(again.affine, whole.affine)

@@ -38,7 +38,7 @@ pub use shard::Shard;
 
 use crate::processes::mri::ReconOptions;
 use crate::redact::Redactor;
-use crate::{Access, Context, Error, Result, Steps, io, journal};
+use crate::{Access, Context, Error, Result, Steps, digest, io, journal};
 use ledger::Ledger;
 use names::Numbers;
 use record::State;
@@ -270,11 +270,7 @@ impl Batch {
         // Taken first, so that a file which changes while it is read is not done.
         let making = self.making(job);
         let scan = self.open(job, &options)?;
-        let stack = if let Scan::Open(scan) = &scan {
-            scan.stack()
-        } else {
-            None
-        };
+        let stack = scan.stack();
         self.note_stacks(job, Some(options.turns(stack)).filter(|&count| count > 1))?;
         Ok((scan, making?))
     }
@@ -322,11 +318,12 @@ impl Batch {
             options.set_all(option.name(), ["FILE"])?;
         }
         let (mut words, files) = (options.words(), self.options.files(&job.input));
-        words.extend(
-            self.steps
-                .iter()
-                .map(|steps| format!("steps={}", steps.digest()).into()),
-        );
+        if let Some(steps) = &self.steps {
+            words.push(format!("steps={:032x}", steps.digest()).into());
+        }
+        if self.options.has_own_regulariser() {
+            words.push(format!("program={:032x}", digest::of_program()?).into());
+        }
         let inputs = files
             .paths()
             .into_iter()

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::Component;
 
 use super::ledger::Ledger;
-use super::source::{Source, digest};
+use super::source::Source;
+use crate::digest::digest;
 use crate::{Error, Result};
 
 /// File systems allow 255 bytes, and extensions need some.

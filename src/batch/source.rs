@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
+use crate::digest::digest;
 use crate::io;
 
 /// A scan, however its path was written.
@@ -109,11 +109,6 @@ impl Place {
             [&self.absolute, &self.relative].map(|path| format!("{:032x}", digest(path)));
         Self { absolute, relative }
     }
-}
-
-/// The first half of the SHA-256 of some text.
-pub(super) fn digest(text: impl ToString) -> u128 {
-    u128::from_be_bytes(Sha256::digest(text.to_string()).as_chunks().0[0])
 }
 
 impl PartialEq for Place {

@@ -7,7 +7,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use super::source::{Place, Source, digest};
+use super::source::{Place, Source};
+use crate::digest::digest;
 use crate::{Error, Result, io};
 
 /// All that an image depends on.
@@ -38,7 +39,7 @@ impl Making {
             bytes: stamp.bytes,
             modified: stamp
                 .modified
-                .map(|at| Duration::from_nanos(digest(at.as_nanos()) as u64)),
+                .map(|at| Duration::from_nanos(digest(at.as_nanos().to_string()) as u64)),
         };
         Self {
             options: self.options.clone(),

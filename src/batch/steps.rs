@@ -1,15 +1,26 @@
 //! A batch whose scans go through a user's steps, in place of the reconstruction.
 
-use super::{Batch, Job};
-use crate::processes::mri::{OpenScan, ReconOptions};
-use crate::{Axis, Context, Data, Error, Pipeline, Process, Result, Steps, io};
+use std::path::PathBuf;
 
-/// A scan that has been read.
+use super::{Batch, Job};
+use crate::pipeline::OpenSteps;
+use crate::processes::mri::{OpenScan, ReconOptions};
+use crate::{Axis, Context, Data, Error, Result, Stack, Steps, io};
+
+/// A scan that has been opened, or its first stack.
 #[expect(clippy::large_enum_variant, reason = "there is one for each file")]
 pub(crate) enum Scan {
-    Open(OpenScan),
-    /// The steps with their inputs.
-    ForSteps(Pipeline, Vec<Data>),
+    Plain(OpenScan),
+    WithSteps(OpenSteps),
+}
+
+impl Scan {
+    pub(super) fn stack(&self) -> Option<Stack> {
+        match self {
+            Self::Plain(scan) => scan.stack(),
+            Self::WithSteps(steps) => steps.stack,
+        }
+    }
 }
 
 impl Batch {
@@ -19,8 +30,7 @@ impl Batch {
     /// # Errors
     /// The batch has options that belong to the step `recon`, or a pipeline has several inputs or outputs.
     pub fn steps(self, steps: Steps) -> Result<Self> {
-        let pipeline = steps.pipeline()?;
-        if pipeline.inputs().len() != 1 + steps.files().count() || pipeline.outputs().len() != 1 {
+        if steps.inputs.len() != 1 + steps.files().count() || steps.outputs.len() != 1 {
             return Err(Error::parameter(
                 "in a batch, a pipeline takes one scan and gives one image",
             ));
@@ -34,41 +44,44 @@ impl Batch {
 
     pub(super) fn open(&self, job: &Job, options: &ReconOptions) -> Result<Scan> {
         let Some(steps) = &self.steps else {
-            return options.open(&job.input).map(Scan::Open);
+            return options.open(&job.input).map(Scan::Plain);
         };
-        let (pipeline, kspace) = (steps.pipeline()?, options.load_for_steps(&job.input)?);
-        if options.turns(kspace.meta().stack) > 1 {
-            return Err(Error::unsupported(format!(
-                "{} has several stacks, and steps take one; pass --stack with its number",
-                job.input.display()
-            )));
-        }
-        let further = pipeline.inputs()[1..]
-            .iter()
-            .map(String::as_str)
-            .zip(steps.files());
-        let inputs = io::load_further(&options.load_options(), kspace, &job.input, further)?;
-        pipeline.describe(&Vec::from_iter(
-            inputs.iter().map(|input| input.desc().clone()),
-        ))?;
-        Ok(Scan::ForSteps(pipeline, inputs))
+        let mut files = vec![job.input.clone()];
+        files.extend(steps.files().map(PathBuf::from));
+        steps.open(options, &files, true).map(Scan::WithSteps)
     }
 
-    pub(crate) fn reconstruct(&self, cx: &mut Context, job: &Job, scan: Scan) -> Result<Vec<Data>> {
+    /// The image of each stack.
+    pub(crate) fn reconstruct(
+        &self,
+        cx: &mut Context,
+        job: &Job,
+        first: Scan,
+    ) -> Result<Vec<Data>> {
         let options = self.options_of(job)?;
-        let images = match scan {
-            Scan::Open(scan) => return options.reconstruct_stacks(cx, &job.input, scan),
-            Scan::ForSteps(mut pipeline, inputs) => pipeline.results_of(cx, inputs)?,
-        };
-        let image = &images[0];
-        if image.shape().size(Axis::Sample) > 1
-            || image.shape().size(Axis::Coil) > 1 && io::looks_like_kspace(image, image.shape())
-        {
-            return Err(Error::parameter(format!(
-                "the steps get k-space, and leave it as {}; put `recon` among them",
-                image.desc()
-            )));
+        let count = options.turns(first.stack());
+        let mut images = vec![image_of(cx, &options, first)?];
+        for number in 2..=count {
+            let scan = self.open(job, &options.of_stack(number))?;
+            images.push(image_of(cx, &options, scan)?);
         }
-        options.require_parts(image).map(|()| images)
+        Ok(images)
     }
+}
+
+fn image_of(cx: &mut Context, options: &ReconOptions, scan: Scan) -> Result<Data> {
+    let image = match scan {
+        Scan::Plain(scan) => return options.reconstruct(cx, scan),
+        Scan::WithSteps(steps) => steps.run(cx)?.remove(0),
+    };
+    let shape = image.shape();
+    if shape.size(Axis::Sample) > 1
+        || shape.size(Axis::Coil) > 1 && io::looks_like_kspace(&image, shape)
+    {
+        return Err(Error::parameter(format!(
+            "the steps get k-space, and leave it as {}; put `recon` among them",
+            image.desc()
+        )));
+    }
+    options.require_parts(&image).map(|()| image)
 }

@@ -11,10 +11,10 @@ use super::failure::Outcome;
 use super::flags::{Flags, Writing};
 use super::globals::Globals;
 use crate::io::ComplexPart;
-use crate::processes::mri::{Purpose, ReconOptions};
+use crate::processes::mri::ReconOptions;
 use crate::registry::Registry;
 use crate::report::RunReport;
-use crate::{Context, Data, Error, Pipeline, Process, Progress, Result, Steps, io, pipeline};
+use crate::{Context, Error, Progress, Result, Steps, io, pipeline};
 
 /// Runs processes on a file: steps in a row, or a pipeline file
 #[derive(Args)]
@@ -72,8 +72,7 @@ impl Run {
                 registry,
             )?,
         };
-        let mut pipeline = steps.pipeline()?;
-        let files = self.files(&steps, &pipeline)?;
+        let files = self.files(&steps)?;
         let mut own = globals.recon_options(&self.writing, registry)?;
         own.set("anonymize", self.anonymize.to_string())?
             .set_all("part", &self.part)?;
@@ -102,53 +101,47 @@ impl Run {
             &options,
             self.words(&own, globals),
         )?;
-        let results = report.around(|| {
-            let inputs = load(&options, &pipeline, &files)?;
-            pipeline.describe(&Vec::from_iter(
-                inputs.iter().map(|input| input.desc().clone()),
-            ))?;
+        let mut results = report.around(|| {
+            let opened = steps.open(&options, &files, false)?;
             if self.reports.is_empty() {
-                return globals.with_app(|app| pipeline.results_of(app, inputs));
+                return globals.with_app(|app| opened.run(app));
             }
             let show = |progress: &Progress| {
                 console::show(progress);
                 ControlFlow::Continue(())
             };
             let mut app = globals.open_app()?;
-            let work = |cx: &mut Context| pipeline.results_of(cx, inputs);
+            let work = |cx: &mut Context| opened.run(cx);
             let (results, profile) = report.watch(&mut app, show, work)?;
             globals.show_profile(&profile).map(|()| results)
         })?;
 
         options.require_parts(&results[0])?;
+        let parts = options.take_parts(&mut results[0]);
         let paths = self.outputs.chunks(self.outputs.len() / results.len());
-        io::save_together(&Vec::from_iter(
-            results
-                .iter()
-                .zip(paths)
-                .map(|(result, paths)| (result, paths, writing.clone())),
-        ))?;
-        if options.given().any(|(option, _)| option.is_output()) {
-            options.save(results[0].try_clone()?, &[] as &[PathBuf])?;
-        }
+        let results_with_paths = results.iter().zip(paths);
+        let mut saved = Vec::from_iter(
+            results_with_paths.map(|(result, paths)| (result, paths, writing.clone())),
+        );
+        saved.extend(parts.iter().map(|part| part.file()));
+        io::save_together(&saved)?;
         Ok(report.write(&results[0])?)
     }
 
     /// The files that the pipeline takes, if there are as many as its inputs, and as many outputs as it gives.
-    fn files(&self, steps: &Steps, pipeline: &Pipeline) -> Result<Vec<PathBuf>> {
+    fn files(&self, steps: &Steps) -> Result<Vec<PathBuf>> {
         let mut files = vec![self.input.clone()];
         files.extend(steps.files().map(PathBuf::from));
         if let Some(path) = &self.pipeline {
             files.extend(self.rest.iter().map(PathBuf::from));
-            if files.len() != pipeline.inputs().len() {
-                let (path, names, given) =
-                    (path.display(), pipeline.inputs().join(", "), files.len());
+            if files.len() != steps.inputs.len() {
+                let (path, names, given) = (path.display(), steps.inputs.join(", "), files.len());
                 return Err(Error::parameter(format!(
                     "{path} takes the inputs ({names}), but is given {given}"
                 )));
             }
         }
-        let names = pipeline.outputs();
+        let names = &steps.outputs;
         if names.len() > 1 && names.len() != self.outputs.len() {
             let (count, names) = (names.len(), names.join(", "));
             return Err(Error::parameter(format!(
@@ -187,23 +180,4 @@ impl Run {
         );
         words
     }
-}
-
-/// Reads the inputs. The first is read as `recon` reads a scan if the step of that name says anything of how.
-fn load(options: &ReconOptions, pipeline: &Pipeline, files: &[PathBuf]) -> Result<Vec<Data>> {
-    let is_scan = options
-        .given()
-        .any(|(option, _)| matches!(option.purpose(), Purpose::Reading | Purpose::Input));
-    let first = if is_scan {
-        options.load_for_steps(&files[0])?
-    } else {
-        options.load_options().load(&files[0])?
-    };
-    let roles = pipeline.inputs().iter().map(String::as_str);
-    io::load_further(
-        &options.load_options(),
-        first,
-        &files[0],
-        roles.zip(files.iter().map(PathBuf::as_path)).skip(1),
-    )
 }

@@ -1,6 +1,7 @@
 //! Processes in a graph: branches, and several inputs and outputs.
 
 mod file;
+mod opened;
 mod run;
 mod steps;
 mod typed;
@@ -10,6 +11,7 @@ use std::fmt;
 use crate::process::Memo;
 use crate::registry::{Entry, Named, Signature};
 use crate::{Error, Result};
+pub(crate) use opened::OpenSteps;
 pub use steps::Steps;
 use typed::Setting;
 pub(crate) use typed::settings;

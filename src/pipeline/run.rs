@@ -99,7 +99,7 @@ fn rehearse(
 
 impl Pipeline {
     /// Runs it from host to host. Each result is as private as the most private input.
-    pub(crate) fn results_of(&mut self, cx: &mut Context, inputs: Vec<Data>) -> Result<Vec<Data>> {
+    pub(super) fn results_of(&mut self, cx: &mut Context, inputs: Vec<Data>) -> Result<Vec<Data>> {
         let access = Access::from_iter(inputs.iter().map(|input| input.desc().access()));
         let (mut results, _handles) = cx.scoped(|cx| {
             let inputs = Vec::from_iter(inputs.into_iter().map(|input| cx.add(input)));

@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
-
 use super::typed::{self, Setting, borrowed};
 use super::{Pipeline, Sift};
-use crate::processes::mri::{Purpose, ReconOptions};
-use crate::registry::{Entry, Registry};
+use crate::digest::{self, digest};
+use crate::processes::mri::{Purpose, ReconOptions, Regulariser};
+use crate::registry::{Code, Entry, Registry};
 use crate::{Error, Result};
 
 /// Steps in a row or a pipeline file, to be run on files.
@@ -22,7 +21,10 @@ pub struct Steps {
     flags: Vec<Setting>,
     /// The further inputs that typed steps name.
     files: Vec<PathBuf>,
-    digest: String,
+    digest: u128,
+    /// The names of what they take and give.
+    pub(crate) inputs: Vec<String>,
+    pub(crate) outputs: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -53,30 +55,39 @@ impl Steps {
     }
 
     fn new(form: Form, registry: &Registry) -> Result<Self> {
-        let (mut flags, mut digest) = (Vec::new(), Sha256::new());
-        if let Form::File(path, _) = &form {
-            digest.update(std::fs::read(path).unwrap_or_default());
-        }
-        let (_, files) = form.built(registry, &mut |entry, settings| {
-            digest.update(format!("{} {settings:?}", entry.signature().name()));
-            digest.update(&entry.code);
+        let mut flags = Vec::new();
+        // All that the result depends on, but for the files that are read as data.
+        let mut recipe = match &form {
+            Form::File(path, _) => std::fs::read(path).unwrap_or_default(),
+            Form::Typed(_) => Vec::new(),
+        };
+        // A step can name the program's own regularisers.
+        let mut runs_program = !registry.provided::<Regulariser>().is_empty();
+        let (pipeline, files) = form.built(registry, &mut |entry, settings| {
+            recipe.extend(format!("{} {settings:?}", entry.signature().name()).bytes());
+            match &entry.code {
+                Code::Program => runs_program = true,
+                Code::Stable => {}
+                Code::Files(code) => recipe.extend_from_slice(code),
+            }
             Ok(sifted(entry, settings, &mut flags))
         })?;
-        let digest = format!(
-            "{:032x}",
-            u128::from_be_bytes(digest.finalize().as_chunks().0[0])
-        );
+        if runs_program {
+            recipe.extend(digest::of_program()?.to_be_bytes());
+        }
         Ok(Self {
+            inputs: pipeline.inputs().to_vec(),
+            outputs: pipeline.outputs().to_vec(),
             form,
             registry: registry.clone(),
             flags,
             files,
-            digest,
+            digest: digest(recipe),
         })
     }
 
     /// A new process that does them. It takes the scan and then the [further files](Self::files).
-    pub(crate) fn pipeline(&self) -> Result<Pipeline> {
+    pub(super) fn pipeline(&self) -> Result<Pipeline> {
         Ok(self
             .form
             .built(&self.registry, &mut |entry, settings| {
@@ -97,8 +108,8 @@ impl Steps {
     }
 
     /// It changes with any step, parameter or plugin.
-    pub(crate) fn digest(&self) -> &str {
-        &self.digest
+    pub(crate) fn digest(&self) -> u128 {
+        self.digest
     }
 
     /// `options` with the flags of the step `recon` that concern files.

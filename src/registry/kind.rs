@@ -56,8 +56,18 @@ pub struct Entry {
     signature: Signature,
     create: Arc<Create>,
     pub(super) provided: Provided,
-    /// The files of a plugin, one after another, by which a batch knows that it has changed.
-    pub(crate) code: Arc<[u8]>,
+    pub(crate) code: Code,
+}
+
+/// Where a kind's code lies, by which a batch knows that it has changed.
+#[derive(Clone)]
+pub(crate) enum Code {
+    /// In the running program, with which it may change.
+    Program,
+    /// In a library that keeps its results from one build to the next.
+    Stable,
+    /// In the files of a plugin, which are these bytes.
+    Files(Arc<[u8]>),
 }
 
 impl Signature {
@@ -78,7 +88,7 @@ impl Signature {
             signature: self,
             create: Arc::new(erased),
             provided: Provided::default(),
-            code: Arc::default(),
+            code: Code::Program,
         }
     }
 }
@@ -126,6 +136,18 @@ impl fmt::Debug for Entry {
 pub(crate) struct Named {
     name: String,
     process: Box<dyn AnyProcess>,
+}
+
+impl Named {
+    /// The process, if it is a `P`.
+    pub(crate) fn downcast<P: Process>(&mut self) -> Option<&mut P> {
+        (self.process.as_mut() as &mut dyn Any).downcast_mut()
+    }
+
+    /// Puts another process under the name.
+    pub(crate) fn replace(&mut self, process: impl Process) {
+        self.process = Box::new(process);
+    }
 }
 
 impl Process for Named {

@@ -32,7 +32,7 @@ mod value;
 use std::any::Any;
 use std::collections::BTreeMap;
 
-pub(crate) use kind::Named;
+pub(crate) use kind::{Code, Named};
 pub use kind::{Entry, Kind};
 pub use settings::Settings;
 pub use signature::{Parameter, Port, Signature};
@@ -77,6 +77,18 @@ impl Registry {
         self
     }
 
+    /// Declares that the kinds so far keep their results when the program is built again, as the built-in ones do.
+    /// For any other kind in Rust, a [batch](crate::batch) does its scans again once the program has changed.
+    #[must_use]
+    pub fn stable(mut self) -> Self {
+        for entry in self.entries.values_mut() {
+            if matches!(entry.code, Code::Program) {
+                entry.code = Code::Stable;
+            }
+        }
+        self
+    }
+
     /// The values of type `T` that it [provides](Self::providing).
     pub fn provided<T: Any + Clone>(&self) -> Vec<T> {
         self.provided.all()
@@ -95,7 +107,9 @@ impl Registry {
                 "`clarmor processes` lists them".to_owned(),
                 suggest::did_you_mean,
             );
-            let has_plugins = self.entries().any(|entry| !entry.code.is_empty());
+            let has_plugins = self
+                .entries()
+                .any(|entry| matches!(entry.code, Code::Files(_)));
             let reminder = if has_plugins {
                 ""
             } else {

@@ -77,6 +77,9 @@ def test_the_body_coil_tells_shading_from_the_object(clarmor, tmp_path):
     inside = np.hypot(y, x) < 0.7
     assert "body" in log
     assert variation(image.squeeze() / np.maximum(truth, 0.1), inside) < 0.03
+    for before in [], ["conjugate", "conjugate"]:
+        clarmor("run", path, "-o", "step.npy", *before, "recon:correct-shading=true")
+        assert np.allclose(abs(np.load(tmp_path / "step.npy")).squeeze(), abs(image).squeeze(), atol=1e-4)
 
 
 def edge_figures(row, fine=16):

@@ -176,3 +176,19 @@ def test_steps_do_not_guess_the_unit_of_a_trajectory(clarmor):
     clarmor("run", "k.cfl", "-o", "a.nii", f"{step},traj-unit=fov,part=magnitude")
     clarmor("convert", "a.nii", "a.npy")
     assert loaded(clarmor, "a.npy").dtype == "f4"
+
+
+def test_a_leading_recon_is_the_command_also_in_pieces(clarmor):
+    clarmor("phantom", "-o", "scan.h5", "--matrix", 32, "--slices", 4, "--coils", 4)
+    (clarmor.folder / "scan.h5").chmod(0o600)
+    flags = {"piece-size": "40k", "reg": "l2=0.01"}
+    step = "recon:" + ",".join(map("=".join, flags.items()))
+    log = clarmor(
+        "recon", "scan.h5", "-o", "a.npy", *(f"--{name}={value}" for name, value in flags.items())
+    ).stderr
+    assert "pieces" in log
+    assert "pieces" in clarmor("run", "scan.h5", "-o", "b.npy", step, "conjugate").stderr
+    clarmor("batch", "scan.h5", "-o", "out", "--format=npy", "--step", step, "--step=conjugate")
+    for name in "b.npy", "out/scan.npy":
+        assert np.array_equal(loaded(clarmor, name).conj(), loaded(clarmor, "a.npy"))
+        assert (clarmor.folder / name).stat().st_mode & 0o077 == 0

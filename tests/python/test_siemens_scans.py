@@ -68,6 +68,17 @@ def test_a_localiser_gives_one_oriented_image_for_each_orientation(clarmor, tmp_
     assert_allclose(brightest_point(tmp_path / "image_stack1.nii")[:2], POINT[:2], atol=1e-3)
     assert_allclose(brightest_point(tmp_path / "image_stack2.nii"), POINT, atol=1e-3)
 
+    for folder, before in {"first": [], "second": ["--step=conjugate", "--step=conjugate"]}.items():
+        batch = ["batch", f"a.{suffix}", "-o", folder, "--format=nii", *before, "--step=recon:method=rss"]
+        clarmor(*batch)
+        for number in 1, 2:
+            ours, theirs = (
+                nibabel.load(tmp_path / f"{stem}_stack{number}.nii") for stem in (f"{folder}/a", "image")
+            )
+            assert_allclose(ours.get_fdata(), theirs.get_fdata(), atol=1e-5)
+            assert_allclose(ours.affine, theirs.affine)
+        assert "1 of 1 scans are to do" not in clarmor(*batch).stderr
+
 
 def test_a_calibration_scan_in_its_own_file(clarmor, tmp_path):
     whole = kspace(clarmor, write(tmp_path / "whole.dat", Measurement(plane(POINT))))

@@ -135,3 +135,44 @@ fn its_prior_has_a_name_in_flags_and_steps() {
         );
     }
 }
+
+#[test]
+fn a_batch_notices_that_the_program_has_changed() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    write_point(folder, 16.0);
+    // Bytes after its end change a program's file, and not what it does.
+    let (built, changed) = (
+        env!("CARGO_BIN_EXE_clarmor-example-plugin"),
+        folder.join("changed"),
+    );
+    let script = ["-c", r#"cp "$0" changed && echo >> changed"#, built];
+    assert!(
+        Command::new("sh")
+            .args(script)
+            .current_dir(folder)
+            .status()
+            .unwrap()
+            .success()
+    );
+    let is_redone = |program: &std::path::Path, flags: &str| {
+        let output = Command::new(program)
+            .args(format!("batch scans -o out {flags}").split(' '))
+            .current_dir(folder)
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8_lossy(&output.stderr).contains("1 of 1 scans are to do")
+    };
+    for (flags, is_own) in [
+        ("--step recon --step shrink", true),
+        ("--reg sparse=2", true),
+        ("--reg l2=0.1", false),
+    ] {
+        assert!(
+            is_redone(built.as_ref(), flags) && !is_redone(built.as_ref(), flags),
+            "{flags}"
+        );
+        assert_eq!(is_redone(&changed, flags), is_own, "{flags}");
+    }
+}

@@ -68,7 +68,7 @@ impl OpenScan {
         self.stack
     }
 
-    pub(super) fn reconstruct(self, cx: &mut Context, recon: &Recon) -> Result<Data> {
+    pub(crate) fn reconstruct(self, cx: &mut Context, recon: &Recon) -> Result<Data> {
         let recon = &self.files.iter().fold(recon.clone(), Recon::shading_from);
         match self.source {
             Source::Whole(kspace) => recon.image_of(cx, kspace, None, &mut Legacy::default()),

@@ -52,6 +52,10 @@ pub struct Head {
     pub dwell_time: f64,
     /// In the ticks of the scanner's clock.
     pub time_stamp: u32,
+    /// The ticks since the last trigger of the heart, or of whatever gates the scan.
+    pub since_trigger: u32,
+    /// The bits of the file's own flags, for a program to look at. What counts of them is in the other fields.
+    pub flags: u64,
     /// Where its slice lies.
     pub placement: Placement,
     /// Its place in the scan.

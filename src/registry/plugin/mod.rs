@@ -89,11 +89,12 @@ fn load(folder: &Path) -> Result<Entry> {
         file.extension()
             .is_some_and(|end| end == "cl" || end == "h")
     }));
-    entry.code = code
-        .into_iter()
-        .chain(included)
-        .flat_map(|file| std::fs::read(file).unwrap_or_default())
-        .collect();
+    let files = code.into_iter().chain(included);
+    entry.code = super::Code::Files(
+        files
+            .flat_map(|file| std::fs::read(file).unwrap_or_default())
+            .collect(),
+    );
     Ok(entry)
 }
 

@@ -2,6 +2,7 @@
 
 mod option;
 mod parameter;
+mod saving;
 mod stacks;
 mod table;
 mod values;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use clarmor::io::{self, ComplexPart, LoadOptions, SaveOptions};
+use clarmor::io::{self, LoadOptions};
 use clarmor::prelude::*;
 use clarmor::registry::Registry;
 
@@ -12,7 +12,7 @@ use super::option::{Effect, ReconOption};
 use super::table::OPTIONS;
 use crate::processes::mri::{OpenScan, Recon, Regulariser, ScanFiles};
 
-const CHECKED: &str = "a value is checked when it is set";
+pub(super) const CHECKED: &str = "a value is checked when it is set";
 
 /// How to read, reconstruct and write a scan, under the names of the flags of `clarmor recon`.
 ///
@@ -191,16 +191,6 @@ impl ReconOptions {
         )
     }
 
-    /// How the image is written.
-    pub fn save_options(&self) -> SaveOptions {
-        writing(self.effects())
-    }
-
-    /// The same with only the values that were given. It leaves complex values as they are, unless a part is named.
-    pub fn given_save_options(&self) -> SaveOptions {
-        writing(self.given().map(|(option, value)| (option.effect, value)))
-    }
-
     /// The k-space in `input`, with the files that the options name.
     pub fn files(&self, input: impl Into<PathBuf>) -> ScanFiles {
         let files = ScanFiles::new(input).options(self.load_options());
@@ -209,23 +199,6 @@ impl ReconOptions {
                 Effect::Input(apply) => apply(files, value.into()),
                 _ => files,
             })
-    }
-
-    /// Checks, before work starts, that `outputs` and the files that the options write overwrite no input and no
-    /// raw data.
-    pub fn check_outputs(
-        &self,
-        input: impl Into<PathBuf>,
-        outputs: &[impl AsRef<Path>],
-    ) -> Result<()> {
-        let further = self
-            .given()
-            .filter(|(option, _)| option.is_output())
-            .map(|(_, path)| Path::new(path));
-        let outputs = Vec::from_iter(outputs.iter().map(AsRef::as_ref).chain(further));
-        self.save_options()
-            .images(true)
-            .check(&outputs, &self.files(input).paths())
     }
 
     /// Reads a scan, and checks that the options suit it. It needs no device.
@@ -262,32 +235,22 @@ impl ReconOptions {
         scan.into().reconstruct(cx, &self.recipe())
     }
 
-    /// Writes the image to `outputs`, and its parts where the options say. No file is touched until all are whole.
-    pub fn save(&self, mut image: Data, outputs: &[impl AsRef<Path>]) -> Result<()> {
-        let stack = image.meta().stack;
-        let named = |path: &Path| self.name_for(path, stack);
-        let outputs = Vec::from_iter(outputs.iter().map(|path| named(path.as_ref())));
-        let parts = Vec::from_iter(self.effects().filter_map(|(effect, path)| match effect {
-            Effect::Output(name, _) => Some((image.take_part(name)?, [named(path.as_ref())])),
-            _ => None,
-        }));
-        // Maps keep their phase, whatever part of the image is asked for.
-        let whole = |part: &Data| {
-            if part.element().is_complex() {
-                ComplexPart::Complex
-            } else {
-                ComplexPart::Magnitude
-            }
-        };
-        let parts = parts.iter().map(|(part, path)| {
-            (
-                part,
-                &path[..],
-                self.save_options().part(whole(part)).images(true),
-            )
-        });
-        let image = (&image, &outputs[..], self.save_options().images(true));
-        io::save_together(&Vec::from_iter([image].into_iter().chain(parts)))
+    /// Whether `reg` names one that a program has added to the built-in ones.
+    pub(crate) fn has_own_regulariser(&self) -> bool {
+        self.given().any(|(option, value)| {
+            matches!(option.effect, Effect::Regulariser)
+                && Regulariser::parse_among(&value.to_string_lossy(), &[]).is_err()
+        })
+    }
+
+    /// Like [`open`](Self::open), for the step `recon`, which has a recipe of its own.
+    pub(crate) fn open_for_step(&self, input: &Path, recon: &Recon) -> Result<OpenScan> {
+        OpenScan::new(self.files(input), recon, |scan| {
+            self.require_unit(&scan)?;
+            recon
+                .describe(std::slice::from_ref(scan.desc()))
+                .map(|_| scan)
+        })
     }
 
     /// Like [`load`](Self::load), for a user's steps, which may mend a scan that the reconstruction would refuse.
@@ -296,23 +259,8 @@ impl ReconOptions {
         self.require_unit(&scan).map(|()| scan)
     }
 
-    /// Checks that the result of a user's steps still has each part that is to be saved.
-    pub(crate) fn require_parts(&self, result: &Data) -> Result<()> {
-        for (option, _) in self.given() {
-            if let Effect::Output(name, _) = option.effect
-                && result.part(name).is_none()
-            {
-                return Err(Error::parameter(format!(
-                    "the result of the steps has no part `{name}` for {}; set `keep-{name}=true` in `recon`, and end with steps that keep it",
-                    option.name()
-                )));
-            }
-        }
-        Ok(())
-    }
-
     /// The defaults, and then the values that replace them.
-    fn effects(&self) -> impl Iterator<Item = (Effect, &OsStr)> {
+    pub(super) fn effects(&self) -> impl Iterator<Item = (Effect, &OsStr)> {
         let defaults = OPTIONS
             .iter()
             .filter_map(|option| Some((option.effect, OsStr::new(option.default_value()?))));
@@ -363,14 +311,4 @@ impl ReconOptions {
             path.display()
         )))
     }
-}
-
-fn writing<'a>(effects: impl Iterator<Item = (Effect, &'a OsStr)>) -> SaveOptions {
-    effects.fold(
-        SaveOptions::new(),
-        |options, (effect, value)| match effect {
-            Effect::Writing(apply) => apply(options, &value.to_string_lossy()).expect(CHECKED),
-            _ => options,
-        },
-    )
 }

@@ -184,6 +184,8 @@ impl Layout {
             trajectory_dimensions: size("trajectory_dimensions"),
             dwell_time: f64::from(self.get::<f32>(record, "sample_time_us")) * 1e-6,
             time_stamp: self.get(record, "acquisition_time_stamp"),
+            since_trigger: self.get::<[u32; 3]>(record, "physiology_time_stamp")[0],
+            flags,
             placement: Placement {
                 position: vector("position"),
                 directions: DIRECTIONS.map(vector),
@@ -237,6 +239,7 @@ impl Layout {
         self.set::<[u64; 16]>(record, "channel_mask", from_fn(active));
         self.set(record, "user", counters.user);
         self.set(record, "acquisition_time_stamp", head.time_stamp);
+        self.set(record, "physiology_time_stamp", [head.since_trigger, 0, 0]);
         self.set(record, "sample_time_us", (head.dwell_time * 1e6) as f32);
         let role = match head.role {
             Role::Image => 0,

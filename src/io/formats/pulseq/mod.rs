@@ -141,6 +141,8 @@ pub(super) fn apply(recording: Recording, path: &Path, has_named: bool) -> Resul
             samples: windows[window].adc.samples,
             dwell_time: windows[window].adc.dwell_time,
             time_stamp: head.time_stamp,
+            since_trigger: head.since_trigger,
+            flags: head.flags,
             placement: head.placement,
             marks: Marks::default(),
             ..Head::default()

@@ -331,6 +331,8 @@ impl<'a> Readouts<'a> {
             reversed: block.has(REVERSED),
             dwell_time: self.dwell_time(block),
             time_stamp: block.time_stamp(),
+            since_trigger: block.fields.since_trigger,
+            flags: block.fields.flags,
             placement: Placement {
                 position,
                 directions: directions(block.fields.quaternion),
