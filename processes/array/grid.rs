@@ -1,5 +1,7 @@
 //! What becomes of geometry and parts when elements move.
 
+use std::sync::Arc;
+
 use clarmor::{Axis, Desc, Shape};
 
 /// The axes along which the three indices of a geometry run: x, y, and z or else slice.
@@ -18,6 +20,16 @@ pub(crate) fn without_parts_along(desc: &Desc, is_changed: impl Fn(Axis) -> bool
         .parts()
         .filter(|(_, part)| part.shape().squeezed().axes().any(&is_changed));
     stale.fold(desc.clone(), |desc, (name, _)| desc.without_part(name))
+}
+
+/// Has the echo times, b-values and so on of `desc` follow its images. `sources` gives the old index of each new one along
+/// an axis that has changed.
+pub(super) fn follow_images(desc: &mut Desc, sources: impl Fn(Axis) -> Option<Vec<usize>>) {
+    for axis in [Axis::Echo, Axis::Time] {
+        if let Some((indices, study)) = sources(axis).zip(desc.meta_mut().study.as_mut()) {
+            Arc::make_mut(study).sequence.pick(axis, &indices);
+        }
+    }
 }
 
 /// Where the indices of one axis lie on the old grid: index i at `offset + i·step`.
@@ -40,6 +52,17 @@ pub(super) fn regridded(input: &Desc, shape: Shape, placement: impl Fn(Axis) -> 
     let is_changed =
         |axis| old.size(axis) != shape.size(axis) || placement(axis) != Placement::SAME;
     let mut output = without_parts_along(input, is_changed);
+    follow_images(&mut output, |axis| {
+        let Placement { offset, step } = placement(axis);
+        // Padding adds images that have no time.
+        let count = if shape.size(axis) > old.size(axis) {
+            0
+        } else {
+            shape.size(axis)
+        };
+        let indices = (0..count).map(|index| (offset + step * index as f64) as usize);
+        is_changed(axis).then(|| indices.collect())
+    });
 
     let (before, after) = (volume_axes(old), volume_axes(&shape));
     let is_deep = (old.size(before[2]) > 1, shape.size(after[2]) > 1);

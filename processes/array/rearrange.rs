@@ -4,7 +4,7 @@ use clarmor::Layout;
 use clarmor::prelude::*;
 
 use super::elementwise::{Formula, walk};
-use super::grid::{Placement, regridded, volume_axes, without_parts_along};
+use super::grid::{Placement, follow_images, regridded, volume_axes, without_parts_along};
 use super::{Axes, Kernels};
 
 /// Reverses axes: index i becomes N − 1 − i.
@@ -124,6 +124,11 @@ impl Permute {
         });
 
         let mut output = without_parts_along(input, |axis| self.source_of(axis) != axis);
+        // A list stays true of its images while nothing else lies along its axis.
+        follow_images(&mut output, |axis| {
+            (self.source_of(axis) != axis && shape.size(axis) > 1 && old.size(axis) > 1)
+                .then(Vec::new)
+        });
         let (before, after) = (volume_axes(old), volume_axes(&shape));
         let index_of = |axis: Axis| {
             let is_flat_third = old.size(before[2]) == 1 && matches!(axis, Axis::Z | Axis::Slice);

@@ -126,6 +126,10 @@ class ClApp:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def __deepcopy__(self, memo: object) -> Self:
+        """Copies of what works in an app work in the same."""
+        return self
+
     def __repr__(self) -> str:
         return f"<clarmor.ClApp on {' and '.join(device.name for device in self._devices)}>"
 

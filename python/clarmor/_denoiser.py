@@ -31,11 +31,13 @@ def as_prox(denoiser: Denoiser) -> _native._Function:
         batch = images.array.reshape(-1, *space)
         levels = np.percentile(abs(batch), 99, tuple(range(1, batch.ndim)), keepdims=True).astype(np.float32)
         cleaned = _applied(denoiser, batch / np.where(levels > 0, levels, 1))
-        if cleaned.shape != batch.shape or cleaned.dtype.kind != "c" or not np.isfinite(cleaned).all():
+        if cleaned.shape != batch.shape or cleaned.dtype.kind != "c":
             raise InputError(
-                f"the denoiser must return finite complex images of shape {batch.shape[1:]}, "
+                f"the denoiser must return complex images of shape {batch.shape[1:]}, "
                 f"but returned {cleaned.dtype} of {cleaned.shape[1:]}"
             )
+        if not np.isfinite(cleaned).all():
+            raise InputError("the denoiser returned NaN or infinity")
         return np.reshape(cleaned * np.where(levels > 0, levels, 1), images.shape)
 
     return callback(denoise, None, "the denoiser")

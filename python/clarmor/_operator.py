@@ -34,6 +34,10 @@ class Operator:
         """Use the functions of `clarmor.operators`. `app` holds the operator's data, if it has any."""
         self._native, self._app = native, app
 
+    def __deepcopy__(self, memo: object) -> Operator:
+        """It never changes, so copies can share it."""
+        return self
+
     @property
     def domain(self) -> dict[str, int]:
         """The sizes of x, by axis."""

@@ -171,6 +171,7 @@ class Raw:
                 (one.image_matrix, one.image_field_of_view),
                 one.centre,
                 one.trajectory,
+                one.acceleration,
             )
             for one in encodings
         ]
@@ -200,14 +201,16 @@ class Raw:
         return int(found[0])
 
 
-def open_raw(path: _options.Path, *, seq: _options.Path | None = None) -> Raw:
+def open_raw(path: _options.Path, *, seq: _options.Path | None = None, trust_counters: bool = False) -> Raw:
     """Reads the header of a raw file of any format, and what it says of each readout.
 
     Args:
         path: An MRD, Siemens or GE file, or a Bruker folder.
         seq: The Pulseq sequence that places its readouts; by default the `.seq` file of the same name.
+        trust_counters: Leaves the readouts of a Pulseq scan where the raw file's own counters put them.
     """
-    return Raw(_options.absolute(path), _native.Recording(path, _options.parsed({"seq": seq})))
+    options = _options.parsed({"seq": seq and _options.absolute(seq), "trust_counters": trust_counters})
+    return Raw(_options.absolute(path), _native.Recording(_options.absolute(path), options))
 
 
 def _role_number(name: str) -> int:

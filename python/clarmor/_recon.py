@@ -62,6 +62,10 @@ def recon(
     if denoiser is None:
         parsed = _options.parsed(paths)
     else:
+        if options.get("method") in ("rss", "grappa") or options.get("solver") == "cg":
+            raise InputError(
+                "a denoiser needs the method sense and a proximal solver; leave out `method` and `solver`"
+            )
         solve = {
             "reg": [*_options.words(reg or []), "denoiser=1"],
             "iters": paths.get("iters") or _denoiser.ITERATIONS,
@@ -214,7 +218,9 @@ def _stand_ins(
     def path(name: str, value: Any) -> str:  # noqa: ANN401
         if _options.is_path(value):
             return os.fsdecode(value)
-        if isinstance(value, Raw) and value is source:
+        if isinstance(value, Raw):
+            if value is not source:
+                raise InputError(f"{name} cannot be readouts; only the scan itself can, so give a file")
             arrays.append(_edited(value))
             return value._path
         arrays.append(_stand_in(name, value))

@@ -1,12 +1,15 @@
 //! The readouts of a raw file, as columns of numbers. `clarmor/_raw.py` gives those their types.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use clarmor::io::SharedRecording;
-use clarmor::io::raw::{EncodingSpace, Head, InMemory, Payload, Readout, Role, Trajectory};
+use clarmor::io::raw::{
+    EncodingSpace, FRAME_AXES, Head, InMemory, Payload, Readout, Role, Trajectory,
+};
 use clarmor::num_complex::Complex32;
-use clarmor::{Error, Result};
+use clarmor::{Axis, Error, Result};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use serde_json::json;
@@ -26,8 +29,8 @@ const ROLES: [Role; 6] = [
 
 /// The matrix and the field of view of a grid.
 type Grid = ([usize; 3], [f64; 3]);
-/// The encoded grid, that of the image, the central line and partition, and the trajectory's name.
-type Encoding = (Grid, Grid, [Option<usize>; 2], String);
+/// The encoded grid, that of the image, the central line and partition, the trajectory's name and the acceleration.
+type Encoding = (Grid, Grid, [Option<usize>; 2], String, [usize; 2]);
 
 /// Passes each number of a head through `visit`, in the order of `HEAD` in the package, and keeps what it returns.
 fn visit_numbers(head: &mut Head, mut visit: impl FnMut(f64) -> f64) {
@@ -145,12 +148,13 @@ impl Recording {
         copy.header
             .encodings
             .resize(encodings.len(), EncodingSpace::default());
-        for (space, (encoded, image, centre, trajectory)) in
+        for (space, (encoded, image, centre, trajectory, acceleration)) in
             copy.header.encodings.iter_mut().zip(encodings)
         {
             (space.encoded.matrix, space.encoded.field_of_view) = encoded;
             (space.recon.matrix, space.recon.field_of_view) = image;
             space.centre = centre;
+            space.acceleration = acceleration;
             space.trajectory = match trajectory.as_str() {
                 "cartesian" => Trajectory::Cartesian,
                 "epi" => Trajectory::EchoPlanar,
@@ -181,8 +185,8 @@ impl Recording {
     fn edited(&self, indices: Vec<usize>, numbers: PyReadonlyArray1<f64>) -> PyResult<Self> {
         let (mut numbers, mut readouts) = (numbers.as_slice()?.iter(), Vec::new());
         for Readout { head, payload } in indices
-            .into_iter()
-            .filter_map(|index| self.0.readouts.get(index))
+            .iter()
+            .filter_map(|&index| self.0.readouts.get(index))
         {
             let mut head = head.clone();
             visit_numbers(&mut head, |old| numbers.next().copied().unwrap_or(old));
@@ -192,6 +196,7 @@ impl Recording {
             });
         }
         let mut copy = self.with(readouts);
+        self.follow_counters(&indices, &mut copy);
         let ends = self
             .0
             .readouts
@@ -261,6 +266,60 @@ impl Recording {
 }
 
 impl Recording {
+    /// Has the times in the header of `copy` follow its readouts, which were those at `indices`.
+    fn follow_counters(&self, indices: &[usize], copy: &mut SharedRecording) {
+        let is_image = |head: &&Head| matches!(head.role, Role::Image | Role::CalibrationAndImage);
+        let images = || {
+            self.0
+                .readouts
+                .iter()
+                .map(|readout| &readout.head)
+                .filter(is_image)
+        };
+        // Each new value of the counter along `axis`, with the rank of the old value that its readouts had.
+        let origins = |axis: Axis| {
+            let counter = |head: &Head| {
+                head.counters.frame[FRAME_AXES
+                    .iter()
+                    .take_while(|&&other| other != axis)
+                    .count()]
+            };
+            let old = Vec::from_iter(BTreeSet::from_iter(images().map(counter)));
+            let pairs = copy
+                .readouts
+                .iter()
+                .zip(indices)
+                .filter(|(new, _)| is_image(&&new.head));
+            let pairs = pairs.map(|(new, &index)| {
+                (
+                    counter(&new.head),
+                    old.binary_search(&counter(&self.0.readouts[index].head))
+                        .unwrap_or(old.len()),
+                )
+            });
+            (Vec::from_iter(BTreeSet::from_iter(pairs)), old.len())
+        };
+        let keeps_frames = [Axis::Repetition, Axis::CardiacPhase]
+            .into_iter()
+            .all(|axis| {
+                let is_next =
+                    |pair: &[(u16, usize)]| pair[0].0 < pair[1].0 && pair[0].1 + 1 == pair[1].1;
+                origins(axis).0.windows(2).all(is_next)
+            });
+        let (echoes, count) = origins(Axis::Echo);
+        let (counters, mut ranks): (BTreeSet<_>, Vec<_>) = echoes.into_iter().unzip();
+        // Echoes that were joined or split have no time.
+        if counters.len() != ranks.len() || BTreeSet::from_iter(&ranks).len() != ranks.len() {
+            ranks.clear();
+        }
+        let header = &mut copy.header;
+        header.frame_time = header.frame_time.filter(|_| keeps_frames);
+        // A list of another length is about some other counter.
+        if header.study.sequence.echo_times.len() == count {
+            header.study.sequence.pick(Axis::Echo, &ranks);
+        }
+    }
+
     fn gathered<T>(&self, pick: fn(InMemory) -> Vec<T>) -> Result<Vec<T>> {
         let mut all = Vec::new();
         for readout in &self.0.readouts {

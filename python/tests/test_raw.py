@@ -100,6 +100,38 @@ def test_readouts_of_each_format_give_the_image_of_their_file(name):
     assert np.allclose(doubled, 2 * whole, atol=1e-4 * np.max(whole))
 
 
+def test_echo_times_follow_their_readouts():
+    command("phantom", "--matrix", 32, "--echoes", 3, "-o", "echoes.h5")
+    raw = clarmor.open_raw("echoes.h5")
+    first, second, third = raw.header.echo_times
+    later = raw[raw["echo"] > 0]
+    assert later.header.echo_times == (second, third) and later[later["echo"] == 2].header.echo_times == (
+        third,
+    )
+    assert raw.replace(echo=2 - raw["echo"]).header.echo_times == (third, second, first)
+    assert raw.replace(echo=0, set=raw["echo"]).header.echo_times == ()
+    found, expected = clarmor.recon(later), clarmor.recon("echoes.h5", select="echo=1:")
+    assert np.allclose(clarmor.fit("t2", found), clarmor.fit("t2", expected), rtol=1e-3)
+
+
+def test_a_sequence_places_readouts_once():
+    path = Path(__file__).parents[2] / "tests/fixtures/small_lines.dat"
+    with pytest.raises(clarmor.Error, match="as they were read"):
+        clarmor.recon(clarmor.open_raw(path), trust_counters=True)
+    assert clarmor.open_raw(path).with_encoding(acceleration=(2, 1)).header.encodings[0].acceleration == (
+        2,
+        1,
+    )
+
+
+@pytest.mark.skipif("CLARMOR_TEST_DATA" not in os.environ, reason="CLARMOR_TEST_DATA is not set")
+def test_a_calibration_scan_plays_the_sequence_of_the_readouts():
+    folder = Path(os.environ["CLARMOR_TEST_DATA"], "pulseq")
+    path, reference = folder / "vb_epi_ramp.dat", folder / "vb_epi_ramp_no_phase_encoding.dat"
+    found = clarmor.recon(clarmor.open_raw(path), calibration=reference)
+    assert np.array_equal(found, clarmor.recon(path, calibration=reference))
+
+
 def test_wrong_changes_are_refused(raw):
     for sentence, fields in {
         "no field `lines`": {"lines": 0},

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::Batch;
 use super::ledger::Ledger;
 use super::source::{Source, resolved_folder};
-use crate::{Error, Result, io};
+use crate::{Error, Result, Steps, io};
 
 /// The files in a folder that can hold k-space, besides those of the raw formats.
 const EXTENSIONS: [&str; 8] = [
@@ -20,8 +20,10 @@ pub(super) fn sources(batch: &Batch, inputs: &[impl AsRef<Path>]) -> Result<Vec<
         .options
         .given()
         .filter(|(option, _)| option.is_input());
-    let companions =
-        Vec::from_iter(companions.map(|(_, path)| Source::new(path.as_ref()).identity()));
+    let companions = companions
+        .map(|(_, path)| Path::new(path))
+        .chain(batch.steps.iter().flat_map(Steps::files));
+    let companions = Vec::from_iter(companions.map(|path| Source::new(path).identity()));
     let mut sources = Vec::new();
     for input in inputs.iter().map(AsRef::as_ref) {
         if !input.is_dir() || io::is_raw_scan(input) {

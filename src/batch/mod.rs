@@ -284,6 +284,14 @@ impl Batch {
         redactor.lines(self.options.words().iter().map(|word| word.display()))
     }
 
+    /// The flags that name its steps. An anonymized batch gives none, since they may name files.
+    pub(crate) fn step_words(&self) -> Option<Vec<String>> {
+        self.steps
+            .as_ref()
+            .filter(|_| !self.is_anonymized())
+            .map(Steps::words)
+    }
+
     /// What keeps the paths of a job out of the output folder of an anonymized batch.
     pub(crate) fn redactor(&self, job: &Job) -> Redactor {
         if !self.is_anonymized() {

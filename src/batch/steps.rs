@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use num_complex::Complex32;
+
 use super::{Batch, Job};
 use crate::pipeline::OpenSteps;
 use crate::processes::mri::{OpenScan, ReconOptions};
@@ -35,8 +37,12 @@ impl Batch {
                 "in a batch, a pipeline takes one scan and gives one image",
             ));
         }
+        let mut options = steps.added_to(self.options)?;
+        let force = self.force || options.is_set("force");
+        options.set("force", "false")?;
         Ok(Self {
-            options: steps.added_to(self.options)?,
+            options,
+            force,
             steps: Some(steps),
             ..self
         })
@@ -59,29 +65,31 @@ impl Batch {
         first: Scan,
     ) -> Result<Vec<Data>> {
         let options = self.options_of(job)?;
-        let count = options.turns(first.stack());
-        let mut images = vec![image_of(cx, &options, first)?];
-        for number in 2..=count {
-            let scan = self.open(job, &options.of_stack(number))?;
-            images.push(image_of(cx, &options, scan)?);
+        let (first, steps) = match (first, &self.steps) {
+            (Scan::WithSteps(first), Some(steps)) => (first, steps),
+            (Scan::Plain(first), _) => return options.reconstruct_stacks(cx, &job.input, first),
+            (Scan::WithSteps(_), None) => unreachable!("this batch has opened the scan"),
+        };
+        // The image of a point is peaked too, but then its k-space was not.
+        let may_stay_kspace = !steps.reconstructs && is_peaked(first.first_input())?;
+        let images = Vec::from_iter(first.run(cx, steps, &options)?.into_iter().flatten());
+        for image in &images {
+            if image.shape().size(Axis::Sample) > 1 || may_stay_kspace && is_peaked(image)? {
+                return Err(Error::parameter(format!(
+                    "the steps get k-space, and leave it as {}; put `recon` among them",
+                    image.desc()
+                )));
+            }
+            options.require_parts(image)?;
         }
         Ok(images)
     }
 }
 
-fn image_of(cx: &mut Context, options: &ReconOptions, scan: Scan) -> Result<Data> {
-    let image = match scan {
-        Scan::Plain(scan) => return options.reconstruct(cx, scan),
-        Scan::WithSteps(steps) => steps.run(cx)?.remove(0),
-    };
-    let shape = image.shape();
-    if shape.size(Axis::Sample) > 1
-        || shape.size(Axis::Coil) > 1 && io::looks_like_kspace(&image, shape)
-    {
-        return Err(Error::parameter(format!(
-            "the steps get k-space, and leave it as {}; put `recon` among them",
-            image.desc()
-        )));
+/// Whether the data has the central peak of k-space, or of its magnitude.
+fn is_peaked(data: &Data) -> Result<bool> {
+    if data.element().is_complex() {
+        return Ok(io::looks_like_kspace(data, data.shape()));
     }
-    options.require_parts(&image).map(|()| image)
+    is_peaked(&data.try_clone()?.converted::<Complex32>()?)
 }

@@ -14,7 +14,7 @@ use crate::io::ComplexPart;
 use crate::processes::mri::ReconOptions;
 use crate::registry::Registry;
 use crate::report::RunReport;
-use crate::{Context, Error, Progress, Result, Steps, io, pipeline};
+use crate::{Context, Data, Error, Progress, Result, Steps, io, pipeline};
 
 /// Runs processes on a file: steps in a row, or a pipeline file
 #[derive(Args)]
@@ -76,7 +76,16 @@ impl Run {
         let mut own = globals.recon_options(&self.writing, registry)?;
         own.set("anonymize", self.anonymize.to_string())?
             .set_all("part", &self.part)?;
-        let options = steps.added_to(own.clone())?;
+        let mut options = steps.added_to(own.clone())?;
+        if steps.reconstructs {
+            options = options.of_stack(1);
+        }
+        if self.part.is_some() && steps.flag("part").is_some() {
+            return Err(Error::parameter(
+                "both --part and the step `recon` name a part; leave one out",
+            )
+            .into());
+        }
         // The options drop `magnitude` as their default, but here complex values stay unless a part is named.
         let part = steps
             .flag("part")
@@ -87,6 +96,7 @@ impl Run {
             .into_iter()
             .fold(options.given_save_options(), io::SaveOptions::part);
         writing.check(&self.outputs, &files)?;
+        io::check_outputs(&Vec::from_iter(options.part_paths()), &files)?;
         if options
             .given()
             .any(|(option, _)| option.is_input() || option.is_output())
@@ -101,31 +111,49 @@ impl Run {
             &options,
             self.words(&own, globals),
         )?;
-        let mut results = report.around(|| {
+        let mut stacks = report.around(|| {
             let opened = steps.open(&options, &files, false)?;
             if self.reports.is_empty() {
-                return globals.with_app(|app| opened.run(app));
+                return globals.with_app(|app| opened.run(app, &steps, &options));
             }
             let show = |progress: &Progress| {
                 console::show(progress);
                 ControlFlow::Continue(())
             };
             let mut app = globals.open_app()?;
-            let work = |cx: &mut Context| opened.run(cx);
+            let work = |cx: &mut Context| opened.run(cx, &steps, &options);
             let (results, profile) = report.watch(&mut app, show, work)?;
             globals.show_profile(&profile).map(|()| results)
         })?;
 
-        options.require_parts(&results[0])?;
-        let parts = options.take_parts(&mut results[0]);
-        let paths = self.outputs.chunks(self.outputs.len() / results.len());
-        let results_with_paths = results.iter().zip(paths);
-        let mut saved = Vec::from_iter(
-            results_with_paths.map(|(result, paths)| (result, paths, writing.clone())),
-        );
-        saved.extend(parts.iter().map(|part| part.file()));
-        io::save_together(&saved)?;
-        Ok(report.write(&results[0])?)
+        self.save(&mut stacks, &options, &writing)?;
+        Ok(report.write(&stacks[0][0])?)
+    }
+
+    /// Writes the results for each stack, with the parts of the first. No file is touched until all are whole.
+    fn save(
+        &self,
+        stacks: &mut [Vec<Data>],
+        options: &ReconOptions,
+        writing: &io::SaveOptions,
+    ) -> Result<()> {
+        let (mut parts, mut names) = (Vec::new(), Vec::new());
+        for results in &mut *stacks {
+            options.require_parts(&results[0])?;
+            parts.extend(options.take_parts(&mut results[0]));
+            let stack = results[0].meta().stack;
+            names.extend(
+                self.outputs
+                    .iter()
+                    .map(|name| options.name_for(name, stack)),
+            );
+        }
+        let names = names.chunks(self.outputs.len() / stacks[0].len());
+        let results = stacks.iter().flatten().zip(names);
+        let mut files =
+            Vec::from_iter(results.map(|(result, names)| (result, names, writing.clone())));
+        files.extend(parts.iter().map(|part| part.file()));
+        io::save_together(&files)
     }
 
     /// The files that the pipeline takes, if there are as many as its inputs, and as many outputs as it gives.

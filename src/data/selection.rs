@@ -156,23 +156,13 @@ impl Selection {
     /// The study with the times and gradients of the images that it takes.
     pub(crate) fn of_study(&self, study: &Study, shape: &Shape) -> Result<Study> {
         let mut study = study.clone();
-        let sequence = &mut study.sequence;
-        self.thin(&mut sequence.echo_times, Axis::Echo, shape)?;
-        self.thin(&mut sequence.inversion_times, Axis::Time, shape)?;
-        self.thin(&mut sequence.flip_angles, Axis::Time, shape)?;
-        self.thin(&mut sequence.b_values, Axis::Time, shape)?;
-        self.thin(&mut sequence.diffusion_directions, Axis::Time, shape)?;
-        Ok(study)
-    }
-
-    fn thin<T: Copy>(&self, list: &mut Vec<T>, axis: Axis, shape: &Shape) -> Result<()> {
-        if self.span(axis) != WHOLE {
-            let indices = self.indices(axis, shape.size(axis))?;
-            *list = indices
-                .map_while(|index| list.get(index).copied())
-                .collect();
+        for axis in [Axis::Echo, Axis::Time] {
+            if self.span(axis) != WHOLE {
+                let indices = Vec::from_iter(self.indices(axis, shape.size(axis))?);
+                study.sequence.pick(axis, &indices);
+            }
         }
-        Ok(())
+        Ok(study)
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::Axis;
+
 /// The circumstances of a scan, which a DICOM output repeats. Empty text and `None` mean unknown.
 ///
 /// Dates are `YYYY-MM-DD` and times `HH:MM:SS`, perhaps with a fraction. `Debug` shows nothing that
@@ -149,6 +151,26 @@ pub struct Sequence {
     /// The factor that makes the values of a Philips series comparable with those of its other series, unless it
     /// [has been applied](crate::io::LoadOptions::philips_scale).
     pub philips_scale: Option<f64>,
+}
+
+impl Sequence {
+    /// Keeps of the times and gradients along `axis` those at these `indices`, in their order. A list that lacks one of
+    /// them is emptied, so with no indices all are.
+    pub fn pick(&mut self, axis: Axis, indices: &[usize]) {
+        fn pick<T: Copy>(list: &mut Vec<T>, indices: &[usize]) {
+            let picked = indices.iter().map(|&index| list.get(index).copied());
+            *list = Option::from_iter(picked).unwrap_or_default();
+        }
+        if axis == Axis::Echo {
+            pick(&mut self.echo_times, indices);
+        }
+        if axis == Axis::Time {
+            pick(&mut self.inversion_times, indices);
+            pick(&mut self.flip_angles, indices);
+            pick(&mut self.b_values, indices);
+            pick(&mut self.diffusion_directions, indices);
+        }
+    }
 }
 
 impl Study {

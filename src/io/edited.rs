@@ -40,7 +40,7 @@ impl LoadOptions {
                 input.path.display()
             ))
         })?;
-        let (Recording { header, readouts }, _) = sequenced(recording, &input.path, self)?;
+        let Recording { header, readouts } = sequenced(recording, &input.path, self)?;
         let shared = |Readout { head, payload }: Readout| Readout {
             head,
             payload: Arc::from(payload),

@@ -171,6 +171,31 @@ impl Source {
             }
             let _ = writeln!(text, "#define {name} {code}");
         }
+        let text = self.appended_to(text)?;
+        let mut options = self.options.join(" ");
+        if !options.contains("-cl-std") {
+            // NVIDIA would take 3.0, in which the same source can mean something else.
+            options.insert_str(0, "-cl-std=CL1.2 ");
+        }
+        if text.contains('\0') || options.contains('\0') {
+            return Err(refuse(
+                "the source or its options hold a NUL character; save them as UTF-8".to_owned(),
+            ));
+        }
+        Ok((text, options))
+    }
+
+    /// The lines of its files and of all that they include, with no word of where those lie.
+    pub(crate) fn code(&self) -> Result<String> {
+        let text = self.appended_to(String::new())?;
+        Ok(text
+            .split_inclusive('\n')
+            .filter(|line| !line.starts_with("#line "))
+            .collect())
+    }
+
+    /// `text`, and then its files with their includes resolved.
+    fn appended_to(&self, text: String) -> Result<String> {
         let mut expansion = Expansion {
             source: self,
             text,
@@ -180,17 +205,7 @@ impl Source {
         self.files
             .iter()
             .try_for_each(|file| expansion.append(file))?;
-        let mut options = self.options.join(" ");
-        if !options.contains("-cl-std") {
-            // NVIDIA would take 3.0, in which the same source can mean something else.
-            options.insert_str(0, "-cl-std=CL1.2 ");
-        }
-        if expansion.text.contains('\0') || options.contains('\0') {
-            return Err(refuse(
-                "the source or its options hold a NUL character; save them as UTF-8".to_owned(),
-            ));
-        }
-        Ok((expansion.text, options))
+        Ok(expansion.text)
     }
 
     fn find(&self, name: &str, beside: Option<&PathBuf>) -> Result<Option<File>> {

@@ -13,6 +13,7 @@ use crate::{
 /// Steps whose files have been read, or opened where a scan is read as it is reconstructed.
 pub(crate) struct OpenSteps {
     pipeline: Pipeline,
+    files: Vec<PathBuf>,
     inputs: Vec<Data>,
     /// Which was taken, if the first file is a scan of several stacks.
     pub stack: Option<Stack>,
@@ -50,6 +51,9 @@ impl Steps {
                     || purposes.any(|purpose| matches!(purpose, Purpose::Reading | Purpose::Input))
                 {
                     options.load_for_steps(path)?
+                } else if self.reconstructs {
+                    // It may yet be an image, from which the first steps make k-space.
+                    options.load_options().detect_kspace().load(path)?
                 } else {
                     options.load_options().load(path)?
                 };
@@ -70,6 +74,7 @@ impl Steps {
         ))?;
         Ok(OpenSteps {
             pipeline,
+            files: files.to_vec(),
             inputs,
             stack,
         })
@@ -77,8 +82,37 @@ impl Steps {
 }
 
 impl OpenSteps {
-    /// Their results. Each knows its stack, whatever a step has made of its header.
-    pub(crate) fn run(mut self, cx: &mut Context) -> Result<Vec<Data>> {
+    /// The first input, unless `recon` reads that itself.
+    pub(crate) fn first_input(&self) -> &Data {
+        &self.inputs[0]
+    }
+
+    /// The results of the `steps` for each stack that the `options` take in turn, of which this is the first.
+    pub(crate) fn run(
+        self,
+        cx: &mut Context,
+        steps: &Steps,
+        options: &ReconOptions,
+    ) -> Result<Vec<Vec<Data>>> {
+        let (count, files) = (options.turns(self.stack), self.files.clone());
+        if count > 1 {
+            log::info!(
+                "the scan has {count} orientations or slabs, and the steps take each in turn"
+            );
+        }
+        let mut stacks = vec![self.results(cx)?];
+        for number in 2..=count {
+            stacks.push(
+                steps
+                    .open(&options.of_stack(number), &files, true)?
+                    .results(cx)?,
+            );
+        }
+        Ok(stacks)
+    }
+
+    /// Each knows its stack, whatever a step has made of its header.
+    fn results(mut self, cx: &mut Context) -> Result<Vec<Data>> {
         let mut results = self.pipeline.results_of(cx, self.inputs)?;
         for result in &mut results {
             result.meta_mut().stack = self.stack;

@@ -1,5 +1,6 @@
 //! A user's steps from file to file, as `clarmor run` and `clarmor batch` take them.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::typed::{self, Setting, borrowed};
@@ -22,6 +23,8 @@ pub struct Steps {
     /// The further inputs that typed steps name.
     files: Vec<PathBuf>,
     digest: u128,
+    /// Whether `recon` is among them.
+    pub(crate) reconstructs: bool,
     /// The names of what they take and give.
     pub(crate) inputs: Vec<String>,
     pub(crate) outputs: Vec<String>,
@@ -56,6 +59,7 @@ impl Steps {
 
     fn new(form: Form, registry: &Registry) -> Result<Self> {
         let mut flags = Vec::new();
+        let mut reconstructs = false;
         // All that the result depends on, but for the files that are read as data.
         let mut recipe = match &form {
             Form::File(path, _) => std::fs::read(path).unwrap_or_default(),
@@ -64,13 +68,16 @@ impl Steps {
         // A step can name the program's own regularisers.
         let mut runs_program = !registry.provided::<Regulariser>().is_empty();
         let (pipeline, files) = form.built(registry, &mut |entry, settings| {
-            recipe.extend(format!("{} {settings:?}", entry.signature().name()).bytes());
+            let left = sifted(entry, settings, &mut flags);
+            let name = entry.signature().name();
+            recipe.extend(format!("{name} {:?}", BTreeSet::from_iter(&left)).bytes());
             match &entry.code {
                 Code::Program => runs_program = true,
                 Code::Stable => {}
-                Code::Files(code) => recipe.extend_from_slice(code),
+                Code::Plugin(code) => recipe.extend(code.bytes()),
             }
-            Ok(sifted(entry, settings, &mut flags))
+            reconstructs |= name == "recon";
+            Ok(left)
         })?;
         if runs_program {
             recipe.extend(digest::of_program()?.to_be_bytes());
@@ -78,6 +85,7 @@ impl Steps {
         Ok(Self {
             inputs: pipeline.inputs().to_vec(),
             outputs: pipeline.outputs().to_vec(),
+            reconstructs,
             form,
             registry: registry.clone(),
             flags,
@@ -105,6 +113,25 @@ impl Steps {
         borrowed(&self.flags)
             .find(|&(given, _)| given == name)
             .map(|(_, value)| value)
+    }
+
+    /// The flags of a batch that name them.
+    pub(crate) fn words(&self) -> Vec<String> {
+        match &self.form {
+            Form::Typed(steps) => steps
+                .iter()
+                .flat_map(|step| ["--step".to_owned(), step.clone()])
+                .collect(),
+            Form::File(path, parameters) => {
+                let set = parameters
+                    .iter()
+                    .flat_map(|(name, value)| ["--set".to_owned(), format!("{name}={value}")]);
+                ["--pipeline".to_owned(), path.display().to_string()]
+                    .into_iter()
+                    .chain(set)
+                    .collect()
+            }
+        }
     }
 
     /// It changes with any step, parameter or plugin.
@@ -143,23 +170,24 @@ impl Form {
 fn sifted(entry: &Entry, settings: Vec<Setting>, flags: &mut Vec<Setting>) -> Vec<Setting> {
     let mut left = Vec::new();
     for (name, value) in settings {
+        let Ok(option) = ReconOptions::find(&name) else {
+            left.push((name, value));
+            continue;
+        };
         // The step converts a trajectory, but whoever reads its file must know that its unit has been stated.
-        if ReconOptions::find(&name).is_ok_and(|option| option.name() == "traj-unit") {
-            flags.push((name.clone(), value.clone()));
+        if option.name() == "traj-unit" {
+            flags.push((option.name().to_owned(), value.clone()));
         }
-        match ReconOptions::find(&name)
-            .ok()
-            .filter(|option| option.concerns_files() && entry.signature().name() == "recon")
-        {
-            Some(option) => {
-                // To be saved, a part must be made.
-                left.extend(
-                    (option.purpose() == Purpose::Output)
-                        .then(|| (option.parameter_name(), "true".to_owned())),
-                );
-                flags.push((name, value));
+        if entry.signature().name() != "recon" {
+            left.push((name, value));
+        } else if option.concerns_files() {
+            // To be saved, a part must be made.
+            if option.purpose() == Purpose::Output {
+                left.push((option.parameter_name(), "true".to_owned()));
             }
-            None => left.push((name, value)),
+            flags.push((option.name().to_owned(), value));
+        } else {
+            left.push((option.parameter_name(), value));
         }
     }
     left

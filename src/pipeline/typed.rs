@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{Link, Sift, Stage};
 use crate::registry::suggest::{canonical, closest, did_you_mean};
 use crate::registry::{Entry, Registry};
-use crate::{Error, Pipeline, Result};
+use crate::{Axis, Error, Pipeline, Result};
 
 /// A `key=value` of a step.
 pub(crate) type Setting = (String, String);
@@ -45,6 +45,19 @@ impl<'a> Step<'a> {
         let (name, rest) = text.split_once(':').unwrap_or((text, ""));
         let entry = registry.get(name)?;
         let mut parameters = settings(rest).map_err(|error| error.within(name))?;
+        // A value may be a list by axis, as in `select=slice=2,echo=0`.
+        parameters.dedup_by(|(key, value), (_, before)| {
+            let is_own = entry
+                .signature()
+                .parameters()
+                .iter()
+                .any(|known| canonical(&known.name) == canonical(key));
+            let continues = before.contains('=') && !is_own && key.parse::<Axis>().is_ok();
+            if continues {
+                *before = format!("{before},{key}={value}");
+            }
+            continues
+        });
         let mut files = Vec::new();
         for input in &entry.signature().inputs()[1..] {
             let key = &input.name;

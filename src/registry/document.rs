@@ -41,6 +41,10 @@ impl Document {
     }
 
     /// The content. The version is looked at first, since a newer file may have any keys.
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
     pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         #[derive(Deserialize)]
         struct Versioned {

@@ -66,8 +66,8 @@ pub(crate) enum Code {
     Program,
     /// In a library that keeps its results from one build to the next.
     Stable,
-    /// In the files of a plugin, which are these bytes.
-    Files(Arc<[u8]>),
+    /// In the manifest and the kernels of a plugin, which have this text.
+    Plugin(Arc<str>),
 }
 
 impl Signature {

@@ -109,7 +109,7 @@ impl Registry {
             );
             let has_plugins = self
                 .entries()
-                .any(|entry| matches!(entry.code, Code::Files(_)));
+                .any(|entry| matches!(entry.code, Code::Plugin(_)));
             let reminder = if has_plugins {
                 ""
             } else {

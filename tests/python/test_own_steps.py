@@ -125,7 +125,13 @@ def test_a_batch_runs_steps_and_notices_each_change(clarmor, expected):
 
 def test_the_step_recon_takes_the_flags_that_concern_files(clarmor, expected):
     clarmor("mask", "-o", "mask.npy", "--size", 32, "--calibration", 16)
-    flags = {"undersample": "mask.npy", "select": "echo=1", "fourier-sign": "positive", "reg": "l2=0.01"}
+    flags = {
+        "undersample": "mask.npy",
+        "select": "slice=0,echo=1",
+        "iters": "7",
+        "fourier-sign": "positive",
+        "reg": "l2=0.01",
+    }
     clarmor(
         "recon",
         "scan.h5",
@@ -192,3 +198,51 @@ def test_a_leading_recon_is_the_command_also_in_pieces(clarmor):
     for name in "b.npy", "out/scan.npy":
         assert np.array_equal(loaded(clarmor, name).conj(), loaded(clarmor, "a.npy"))
         assert (clarmor.folder / name).stat().st_mode & 0o077 == 0
+
+
+def test_run_reads_an_array_as_recon_does(clarmor):
+    clarmor("phantom", "-o", "k.npy", "--matrix", 32, "--coils", 4)
+    clarmor("recon", "k.npy", "-o", "a.npy")
+    for before in [], ["negate", "negate"]:
+        clarmor("run", "k.npy", "-o", "b.npy", *before, "recon")
+        assert np.allclose(loaded(clarmor, "b.npy"), loaded(clarmor, "a.npy"), atol=1e-5)
+    step = "recon:method=sense,save-maps=a.npy"
+    assert "overwrite the input" in clarmor.refuses(
+        "run", "k.npy", "-o", "c.npy", step, "multiply:other=a.npy", status=2
+    )
+
+
+def test_echo_times_follow_their_images(clarmor, expected):
+    def times(*steps):
+        clarmor("run", "scan.h5", "-o", "a.npy", "-o", "a.json", "recon", *steps)
+        return json.loads((clarmor.folder / "a.json").read_text()).get("EchoTime")
+
+    stated = times()
+    assert times("flip:axes=echo") == stated[::-1]
+    assert times("crop:axes=echo,size=2,start=1") == stated[1:]
+    assert times("crop:axes=echo,size=2", "pad:axes=echo,size=3") is None
+
+
+@pytest.mark.parametrize("step", ["negate", "rss"])
+def test_a_batch_does_not_write_kspace_as_an_image(clarmor, step):
+    clarmor("phantom", "-o", "scan.h5", "--matrix", 32, "--coils", 1 if step == "negate" else 4)
+    assert (
+        "put `recon` among them" in clarmor("batch", "scan.h5", "-o", "out", "--step", step, status=2).stderr
+    )
+    clarmor("batch", "scan.h5", "-o", "out", "--step=ifft", "--step", step)
+
+
+def test_a_batch_knows_all_files_of_its_steps(clarmor, expected):
+    (clarmor.folder / "scans").mkdir()
+    (clarmor.folder / "scan.h5").rename(clarmor.folder / "scans/scan.h5")
+    np.save(clarmor.folder / "scans/ones.npy", np.ones((32, 32), "f4"))
+    kernel = '#include "../start.inc"\n' + KERNEL.replace("[i] = 0;", "[i] = START;")
+    steps = [f"--step={step}" for step in [*STEPS, "multiply:other=scans/ones.npy"]]
+    for start in 0, 1:
+        (clarmor.folder / "start.inc").write_text(f"#define START {start}")
+        clarmor("batch", "scans", "-o", "out", "--format=npy", *steps, *plugin(clarmor, kernel=kernel))
+        assert np.allclose(loaded(clarmor, "out/scan.npy"), expected + start, rtol=1e-4, atol=1e-3)
+    moved = (clarmor.folder / "weigh").rename(clarmor.folder / "moved")
+    clarmor("batch", "scans", "-o", "out", "--format=npy", *steps, "--plugins", moved)
+    summary = json.loads((clarmor.folder / "out/summary.json").read_text())
+    assert summary["skipped"] == 1 and summary["steps"][:2] == ["--step", "recon"]

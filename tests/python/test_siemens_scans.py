@@ -68,6 +68,8 @@ def test_a_localiser_gives_one_oriented_image_for_each_orientation(clarmor, tmp_
     assert_allclose(brightest_point(tmp_path / "image_stack1.nii")[:2], POINT[:2], atol=1e-3)
     assert_allclose(brightest_point(tmp_path / "image_stack2.nii"), POINT, atol=1e-3)
 
+    clarmor("run", f"a.{suffix}", "-o", "steps.nii", "recon:method=rss", "negate", "magnitude")
+    assert_allclose(brightest_point(tmp_path / "steps_stack2.nii"), POINT, atol=1e-3)
     for folder, before in {"first": [], "second": ["--step=conjugate", "--step=conjugate"]}.items():
         batch = ["batch", f"a.{suffix}", "-o", folder, "--format=nii", *before, "--step=recon:method=rss"]
         clarmor(*batch)

@@ -106,6 +106,10 @@ def batch(
         The outcome of each scan, in the order of the inputs.
     """
     given: dict[str, object] = {"axes": axes, "maps": maps, "reg": reg, **options}
+    if "denoiser" in given:
+        raise InputError(
+            "a batch takes no denoiser, as it could not tell when that has changed; call `recon` for each scan"
+        )
     for name in _options.INPUTS:
         if given.get(name) is not None and not _options.is_path(given[name]):
             raise TypeError(f"in a batch `{name}` is a file, by which a rerun knows it; save the array first")

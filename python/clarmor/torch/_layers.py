@@ -76,6 +76,10 @@ class DataConsistency(torch.nn.Module):
 
     def forward(self, operator: Linear, y: Tensor, z: Tensor | None = None) -> Tensor:
         """The image that explains the k-space `y` and stays near `z`, by default near zero."""
+        if not isinstance(operator, Linear):
+            raise TypeError(
+                f"the first argument is an operator such as `Sense`, but is {type(operator).__name__}"
+            )
         return self.from_adjoint(operator, operator.adjoint(y), z)
 
     def from_adjoint(self, operator: Linear, adjoint: Tensor, z: Tensor | None = None) -> Tensor:

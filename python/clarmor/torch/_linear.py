@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -13,6 +14,7 @@ from torch import Tensor
 from .. import _arrays, _fourier, operators
 from .._app import Place, app_at
 from .._arrays import Axes, ShapeLike
+from .._data import Data
 from .._errors import InputError
 from .._operator import Operator
 from .._process import Process
@@ -93,7 +95,11 @@ class Linear(torch.nn.Module):
     def _for(self, x: Tensor, way: Way) -> Batched:
         """The operator for this batch, which it checks."""
         check(x, None, "the input")
-        count = max(len(x), 1) if x.ndim else 1
+        count = len(x) if x.ndim else 0
+        if count == 0:
+            raise InputError(
+                f"the input has shape {tuple(x.shape)}, but must be a batch of at least one item"
+            )
         if count not in self._made:
             self._made[count] = self._make(count)
         operator = self._made[count]
@@ -195,7 +201,9 @@ class Nufft(_OfShape):
 
 
 def constant(values: Any, what: str) -> Any:  # noqa: ANN401
-    """A tensor as an array of its own, since no gradient reaches it. Anything else stays as it is."""
+    """A copy of an array or a tensor, which no later change and no gradient reaches. Anything else stays as it is."""
+    if isinstance(values, (np.ndarray, Data)):
+        return copy.deepcopy(values)
     if not isinstance(values, Tensor):
         return values
     if values.requires_grad:

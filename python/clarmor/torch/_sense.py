@@ -14,13 +14,15 @@ from .._errors import InputError
 from ._linear import Batched, Fft, Linear, Nufft, Way, constant
 from ._tensors import BATCH, check, on_host
 
+_OF_ONE_FRAME = (BATCH, "shot", "sample", "component")
+
 
 class Sense(Linear):
     """From images (batch, [z,] y, x) to the k-space of each coil: M·F·S, or along a trajectory √w·F·S.
 
     Args:
         maps: (batch, coil, [z,] y, x), where a batch of 1 serves all items. They get a gradient if they require one.
-        mask: Not zero where Cartesian k-space is sampled; by default everywhere. It broadcasts over (batch, 1, [z,] y, x).
+        mask: 1 where Cartesian k-space is sampled, and else 0; by default everywhere. It broadcasts over (batch, 1, [z,] y, x).
             One with size 1 along x makes the normal operator several times faster.
         traj: A trajectory for all items instead, as for `clarmor.nufft`.
         weights: w for its samples.
@@ -53,14 +55,22 @@ class Sense(Linear):
         self._device, self._axes = device, (BATCH, "coil", *_arrays.SPACE[2 - maps.ndim :])
         coil_images = dict(zip(self._axes[1:], maps.shape[1:], strict=True))
         if traj is None:
+            self._frames = 0
             self._parts = {"mask": Data(_flags(mask, maps), self._axes)}
             self._transform: Linear = Fft(coil_images, device=device)
         else:
             self._parts = operators._sampling(
                 constant(traj, "the trajectory"), constant(weights, "the weights")
             )
-            self._transform = Nufft(coil_images, traj, weights=weights, device=device)
-        self._planned_for: object = None
+            # A trajectory that changes from frame to frame gives the images those frames.
+            frames = {
+                axis: size
+                for axis, size in self._parts["trajectory"].sizes.items()
+                if axis not in _OF_ONE_FRAME
+            }
+            self._frames = len(frames)
+            self._transform = Nufft(frames | coil_images, traj, weights=weights, device=device)
+        self._planned_for: tuple[Tensor, Tensor] | None = None
 
     def _applied(self, way: Way, x: Tensor) -> Tensor:
         if not (self.maps.requires_grad and torch.is_grad_enabled()):
@@ -71,15 +81,26 @@ class Sense(Linear):
     def _with_maps(self, way: Way, x: Tensor, maps: Tensor) -> Tensor:
         """The same in steps, through whose products PyTorch finds the gradient of the `maps`."""
         mask = torch.from_numpy(self._parts["mask"].array).to(x.device) if "mask" in self._parts else 1
-        kspace: Tensor = mask * (x if way == "adjoint" else self._transform(maps * x[:, None]))
-        return kspace if way == "forward" else (maps.conj() * self._transform.adjoint(kspace)).sum(1)
+        coil = 1 + self._frames
+        maps = maps.reshape(len(maps), *[1] * self._frames, *maps.shape[1:])
+        kspace: Tensor = mask * (x if way == "adjoint" else self._transform(maps * x.unsqueeze(coil)))
+        return kspace if way == "forward" else (maps.conj() * self._transform.adjoint(kspace)).sum(coil)
 
     def _for(self, x: Tensor, way: Way) -> Batched:
-        # An optimiser changes maps in place, which PyTorch counts. It cannot for those of inference mode.
-        state = self.maps.data_ptr(), object() if self.maps.is_inference() else self.maps._version
-        if state != self._planned_for:
+        check(x, None, "the input")
+        if way != "adjoint" and x.ndim < self.maps.ndim - 1:
+            check(x, self.maps.shape[2:], "the input")
+        # Maps can change in ways that PyTorch does not count, as through `.data` or NumPy, so their values are looked at.
+        maps, fingerprint = self.maps, _fingerprint(self.maps)
+        known = self._planned_for
+        if (
+            known is None
+            or known[0] is not maps
+            or known[1].device != maps.device
+            or not torch.equal(known[1], fingerprint)
+        ):
             self._made.clear()
-            self._planned_for = state
+            self._planned_for = maps, fingerprint
         operator = super()._for(x, way)
         if x.device != self.maps.device:
             raise InputError(
@@ -98,9 +119,18 @@ class Sense(Linear):
         return Batched(operators._encoding(app, parts, {BATCH: count}), takes_all=True)
 
 
+def _fingerprint(maps: Tensor) -> Tensor:
+    """A sum along each row with a weight of its own for each column. It takes one pass, and no copy."""
+    phases = torch.arange(maps.shape[-1], device=maps.device, dtype=torch.float32).square()
+    return maps.detach() @ torch.polar(torch.ones_like(phases), phases)
+
+
 def _flags(mask: ArrayLike | None, maps: Tensor) -> _arrays.Array:
     """The mask as ones and zeros with the axes of the maps, and with size 1 along those where it is constant."""
-    flags = np.asarray(True if mask is None else constant(mask, "the mask")) != 0
+    values = np.asarray(True if mask is None else constant(mask, "the mask"))
+    flags = values != 0
+    if (values != flags).any():
+        raise InputError("a mask holds only 0 and 1; for weights, multiply the k-space yourself")
     flags = flags.reshape((1,) * (maps.ndim - flags.ndim) + flags.shape)
     wanted = (len(flags), 1, *maps.shape[2:])
     if flags.ndim != maps.ndim or any(

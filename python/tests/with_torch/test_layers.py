@@ -98,6 +98,41 @@ def test_maps_that_change_in_place_are_seen_and_a_module_can_be_copied():
     assert torch.allclose(sense(x), 2 * before, atol=1e-5) and torch.allclose(twin(x), before)
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda sense: sense.maps.data.conj_physical_(),
+        lambda sense: sense.maps.data.copy_(sense.maps.flip(-1)),
+        lambda sense: sense.maps.numpy().__setitem__((1, 0, 2, 3), 0),
+        lambda sense: setattr(sense, "maps", sense.maps.conj()),
+        lambda sense: setattr(sense, "maps", sense.maps[:1]),
+    ],
+)
+def test_no_change_of_the_maps_is_missed(change):
+    sense, x = Sense(random(2, 2, *SHAPE), MASK), random(2, *SHAPE, seed=1)
+    sense(x)
+    change(sense)
+    assert torch.allclose(sense(x), MASK * centred_fft(sense.maps * x[:, None]), atol=1e-5)
+
+
+def test_a_module_keeps_its_own_trajectory_and_can_be_copied():
+    path, x = PATH.copy(), random(2, *SHAPE)
+    nufft = Nufft(SHAPE, path)
+    path *= 0.5
+    assert torch.allclose(nufft(x), Nufft(SHAPE, PATH)(x), atol=1e-5)
+    wrapped = Wrapped(clarmor.operators.fft(SHAPE))
+    assert torch.allclose(copy.deepcopy(wrapped)(x), centred_fft(x), atol=1e-5)
+
+
+def test_maps_get_their_gradient_along_a_trajectory_of_several_frames():
+    paths = np.stack([PATH, PATH[::-1] / 2, -PATH])
+    maps, x = random(2, 2, *SHAPE).requires_grad_(), random(2, 3, *SHAPE, seed=1)
+    found = Sense(maps, traj=paths).normal(x)
+    expected = torch.stack([Sense(maps, traj=path).normal(x[:, n]) for n, path in enumerate(paths)], 1)
+    gradients = [torch.autograd.grad(one.abs().sum(), maps)[0] for one in (found, expected)]
+    assert torch.allclose(found, expected, atol=1e-3) and torch.allclose(*gradients, atol=1e-2)
+
+
 def test_a_wrong_tensor_is_refused_with_a_sentence():
     sense, x = Sense(random(2, 2, *SHAPE), MASK), random(2, *SHAPE)
     wrong = {
@@ -105,12 +140,18 @@ def test_a_wrong_tensor_is_refused_with_a_sentence():
         "must be complex64": x.real,
         "device meta": x.to("meta"),
         "a batch of 3": random(3, *SHAPE),
+        "has shape .6, 8., but must have .batch": x[0],
+        "at least one item": x[:0],
     }
     for sentence, tensor in wrong.items():
         with pytest.raises(ValueError, match=sentence):
             sense(tensor)
     with pytest.raises(TypeError, match="must be a tensor"):
         sense(x.numpy())
+    with pytest.raises(TypeError, match="first argument"):
+        DataConsistency()(sense(x), sense)
+    with pytest.raises(ValueError, match="only 0 and 1"):
+        Sense(random(2, 2, *SHAPE), MASK / 2)
     with pytest.raises(ValueError, match="does not broadcast"):
         Sense(random(2, 2, *SHAPE), MASK[1:])
 

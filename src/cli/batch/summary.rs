@@ -170,6 +170,7 @@ impl<'a> Summary<'a> {
             "version": VERSION,
             "clarmor": env!("CARGO_PKG_VERSION"),
             "options": self.batch.words(),
+            "steps": self.batch.step_words(),
             "shard": shard.map(|shard| shard.to_string()),
             "done": done,
             "skipped": skipped,

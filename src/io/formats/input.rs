@@ -41,10 +41,10 @@ pub(crate) fn completed(
     path: &Path,
     options: &LoadOptions,
 ) -> Result<Recording> {
-    let (mut recording, sequence) = sequenced(recording, path, options)?;
+    let mut recording = sequenced(recording, path, options)?;
     let is_simultaneous = recording.take_simultaneous();
     if let Some(name) = &options.calibration {
-        recording = calibrated(recording, name, sequence, options)?;
+        recording = calibrated(recording, name, options)?;
     }
     match is_simultaneous {
         true => recording
@@ -59,24 +59,23 @@ pub(crate) fn sequenced(
     recording: Recording,
     path: &Path,
     options: &LoadOptions,
-) -> Result<(Recording, Option<PathBuf>)> {
+) -> Result<Recording> {
+    if recording.header.sequence_file.is_some()
+        && (options.sequence.is_some() || options.trusts_counters)
+    {
+        return Err(Error::parameter(
+            "these readouts were placed by their sequence as they were read; give --seq or --trust-counters there",
+        ));
+    }
     let sequence = match options.edited {
         Some(_) => options.sequence.clone(),
         None => pulseq::sequence_of(&recording, path, options),
     };
-    Ok((
-        placed(recording, path, sequence.as_deref(), options)?,
-        sequence,
-    ))
+    placed(recording, path, sequence.as_deref(), options)
 }
 
-/// The recording, which played this `sequence`, with the lines of the calibration scan in the file `name`.
-fn calibrated(
-    recording: Recording,
-    name: &Path,
-    sequence: Option<PathBuf>,
-    options: &LoadOptions,
-) -> Result<Recording> {
+/// The recording with the lines of the calibration scan in the file `name`.
+fn calibrated(recording: Recording, name: &Path, options: &LoadOptions) -> Result<Recording> {
     let input = Input::find(name)?;
     let Some(reference) = input.recording()? else {
         let message = format!(
@@ -87,7 +86,8 @@ fn calibrated(
     };
     // A reference scan often plays the scan's own sequence, with its phase encoding switched off.
     let own = pulseq::sequence_of(&reference, &input.path, &LoadOptions::new());
-    let sequence = own.or(sequence.filter(|_| !reference.header.follows_sequence));
+    let played = recording.header.sequence_file.clone();
+    let sequence = own.or(played.filter(|_| !reference.header.follows_sequence));
     let reference = placed(reference, &input.path, sequence.as_deref(), options)?;
     recording
         .calibrated_by(reference)

@@ -28,6 +28,8 @@ pub struct Header {
     pub is_cut: bool,
     /// Whether its counters and trajectories have been worked out from a Pulseq sequence.
     pub follows_sequence: bool,
+    /// The file of that sequence, if this program has read it.
+    pub sequence_file: Option<std::path::PathBuf>,
     /// Whether the protocol has diffusion gradients.
     pub is_diffusion_weighted: bool,
     /// With simultaneous slices, the [shift factor](crate::Bands::shift_factor) of the protocol.

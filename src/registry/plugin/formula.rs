@@ -154,14 +154,22 @@ pub(super) struct Condition {
 impl Condition {
     /// Whether it holds for these values of its sides.
     pub(super) fn holds(&self, [left, right]: [Number; 2]) -> bool {
+        let are_whole = matches!([left, right], [Number::Integer(_), Number::Integer(_)]);
         let (left, right) = (left.complex(), right.complex());
+        // Headers hold single precision, and their units are converted.
+        let rounding = if are_whole {
+            0.0
+        } else {
+            1e-6 * left.norm().min(right.norm())
+        };
+        let is_equal = left == right || (left - right).norm() <= rounding;
         match self.sign.as_str() {
-            "==" => left == right,
-            "!=" => left != right,
-            "<=" => left.re <= right.re,
-            ">=" => left.re >= right.re,
-            "<" => left.re < right.re,
-            _ => left.re > right.re,
+            "==" => is_equal,
+            "!=" => !is_equal,
+            "<=" => is_equal || left.re <= right.re,
+            ">=" => is_equal || left.re >= right.re,
+            "<" => !is_equal && left.re < right.re,
+            _ => !is_equal && left.re > right.re,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What a formula can ask of an array's header. Lengths are in millimetres, and times in milliseconds.
 
 use super::formula::Number;
-use crate::{Axis, Meta};
+use crate::{Axis, Desc};
 
 /// The fields that stand alone, and those that need an axis or an index after them.
 const NUMBERS: [&str; 7] = [
@@ -39,6 +39,12 @@ impl<'a> Field<'a> {
         let (field, axis) = name
             .split_once('.')
             .filter(|(field, _)| ALONG_AXES.contains(field))?;
+        // The third direction of a stack is that of its slices.
+        let axis = if (field, axis) == ("voxel_size", "slice") {
+            "z"
+        } else {
+            axis
+        };
         Some(Self::Along(
             field,
             Axis::SPACE
@@ -48,10 +54,11 @@ impl<'a> Field<'a> {
     }
 
     /// Its value, if the header states it.
-    pub(super) fn of(self, meta: &Meta) -> Option<Number> {
+    pub(super) fn of(self, desc: &Desc) -> Option<Number> {
+        let meta = desc.meta();
         let (study, acquisition) = (meta.study.as_deref(), meta.acquisition.as_ref());
         let real = match self {
-            Self::EchoTime(index) => *echo_times(meta).get(index)?,
+            Self::EchoTime(index) => *echo_times(desc).get(index)?,
             Self::Along("voxel_size", axis) => meta.geometry.as_ref()?.voxel_size()[axis],
             Self::Along(end, axis) => {
                 return Some(Number::Integer(
@@ -59,7 +66,7 @@ impl<'a> Field<'a> {
                 ));
             }
             Self::Number("echo_times.count") => {
-                return Some(Number::Integer(echo_times(meta).len() as i64));
+                return Some(Number::Integer(echo_times(desc).len() as i64));
             }
             Self::Number("repetition_time") => 1e3 * study?.sequence.repetition_time?,
             Self::Number("inversion_time") => 1e3 * study?.sequence.inversion_time?,
@@ -72,10 +79,13 @@ impl<'a> Field<'a> {
     }
 }
 
-pub(super) fn echo_times(meta: &Meta) -> Vec<f64> {
-    meta.study
+/// Those of its echoes. A list of another length than their axis is left over from other data.
+pub(super) fn echo_times(desc: &Desc) -> Vec<f64> {
+    let stated = desc
+        .meta()
+        .study
         .iter()
-        .flat_map(|study| &study.sequence.echo_times)
-        .map(|seconds| 1e3 * seconds)
-        .collect()
+        .map(|study| &study.sequence.echo_times);
+    let fitting = stated.filter(|times| times.len() == desc.shape().size(Axis::Echo));
+    fitting.flatten().map(|seconds| 1e3 * seconds).collect()
 }

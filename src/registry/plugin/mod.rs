@@ -8,14 +8,13 @@ mod process;
 mod validate;
 mod variables;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toml::Spanned;
 
 use super::document::Document;
-use super::{Entry, Registry};
+use super::{Code, Entry, Registry};
 use crate::{Error, Result, Source};
 use manifest::Manifest;
 use process::Plugin;
@@ -72,30 +71,9 @@ fn plugin_folders(root: &Path) -> Result<Vec<PathBuf>> {
 
 fn load(folder: &Path) -> Result<Entry> {
     let document = Document::read(&folder.join(MANIFEST))?;
-    let mut code = vec![folder.join(MANIFEST)];
-    let mut entry = entry(&document, |file| {
-        code.push(folder.join(file.as_ref()));
+    entry(&document, |file| {
         Source::from_file(folder.join(file.as_ref())).map_err(|error| document.error(file, error))
-    })?;
-    // The source may include the files beside it.
-    let beside = code[1]
-        .parent()
-        .and_then(|folder| folder.read_dir().ok())
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|file| file.path());
-    let included = BTreeSet::from_iter(beside.filter(|file| {
-        file.extension()
-            .is_some_and(|end| end == "cl" || end == "h")
-    }));
-    let files = code.into_iter().chain(included);
-    entry.code = super::Code::Files(
-        files
-            .flat_map(|file| std::fs::read(file).unwrap_or_default())
-            .collect(),
-    );
-    Ok(entry)
+    })
 }
 
 fn entry(
@@ -105,5 +83,9 @@ fn entry(
     let manifest: Arc<Manifest> = Arc::new(document.parse()?);
     let signature = manifest.validate(document)?;
     let source = source(&manifest.source)?;
-    Ok(signature.creates(move |settings| Plugin::new(manifest.clone(), source.clone(), settings)))
+    let code = Code::Plugin([document.text(), &source.code()?].concat().into());
+    let mut entry =
+        signature.creates(move |settings| Plugin::new(manifest.clone(), source.clone(), settings));
+    entry.code = code;
+    Ok(entry)
 }

@@ -105,7 +105,7 @@ impl Plugin {
             input.check(desc, inputs[0].shape(), &variables)?;
             variables
                 .headers
-                .push((input.name.to_string(), Some(desc.meta().clone())));
+                .push((input.name.to_string(), Some((*desc).clone())));
             variables
                 .shapes
                 .push((input.name.to_string(), desc.shape().clone()));
@@ -204,8 +204,8 @@ impl Process for Plugin {
             arrays.push((name.clone(), cx.add(Data::from_array([Axis::X], list)?)));
         }
         for (input, desc) in self.manifest.inputs.iter().zip(&inputs) {
-            let times = Vec::from_iter(echo_times(desc.meta()).into_iter().map(|time| time as f32));
-            if times.len() == desc.shape().size(Axis::Echo) {
+            let times = Vec::from_iter(echo_times(desc).into_iter().map(|time| time as f32));
+            if !times.is_empty() {
                 arrays.push((
                     format!("{}{ECHO_TIMES}", input.name),
                     cx.add(Data::from_array([Axis::X], &times)?),

@@ -3,7 +3,7 @@
 use super::formula::{Formula, Number};
 use super::header::Field;
 use crate::registry::suggest::way_out;
-use crate::{Axis, Error, Meta, Result, Shape};
+use crate::{Axis, Desc, Error, Result, Shape};
 
 /// Parameters with their values, and the arrays whose shapes are known so far.
 #[derive(Clone, Default)]
@@ -12,7 +12,7 @@ pub(super) struct Variables {
     pub axes: Vec<(String, Axis)>,
     pub shapes: Vec<(String, Shape)>,
     /// Those of the inputs. While a manifest is checked, they have none, and every field counts as stated.
-    pub headers: Vec<(String, Option<Meta>)>,
+    pub headers: Vec<(String, Option<Desc>)>,
 }
 
 pub(super) fn find<'a, T>(list: &'a [(String, T)], name: &str) -> Option<&'a T> {
@@ -54,7 +54,7 @@ impl Variables {
         if let Some((wanted, header)) = Field::named(field).zip(find(&self.headers, array)) {
             let value = header
                 .as_ref()
-                .map_or(Some(Number::Integer(1)), |meta| wanted.of(meta));
+                .map_or(Some(Number::Integer(1)), |desc| wanted.of(desc));
             return value.ok_or_else(|| {
                 Error::data(format!(
                     "it needs `{name}`, which the header of `{array}` does not state"

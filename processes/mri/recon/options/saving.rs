@@ -46,14 +46,17 @@ impl ReconOptions {
         input: impl Into<PathBuf>,
         outputs: &[impl AsRef<Path>],
     ) -> Result<()> {
-        let further = self
-            .given()
-            .filter(|(option, _)| option.is_output())
-            .map(|(_, path)| Path::new(path));
-        let outputs = Vec::from_iter(outputs.iter().map(AsRef::as_ref).chain(further));
+        let outputs = Vec::from_iter(outputs.iter().map(AsRef::as_ref).chain(self.part_paths()));
         self.save_options()
             .images(true)
             .check(&outputs, &self.files(input).paths())
+    }
+
+    /// Where parts of the image are to be saved.
+    pub(crate) fn part_paths(&self) -> impl Iterator<Item = &Path> {
+        self.given()
+            .filter(|(option, _)| option.is_output())
+            .map(|(_, path)| Path::new(path))
     }
 
     /// Writes the image to `outputs`, and its parts where the options say. No file is touched until all are whole.
@@ -100,7 +103,7 @@ impl ReconOptions {
                 && result.part(name).is_none()
             {
                 return Err(Error::parameter(format!(
-                    "the result of the steps has no part `{name}` for {}; set `keep-{name}=true` in `recon`, and end with steps that keep it",
+                    "the result of the steps has no part `{name}` for {}; a step after `recon` has dropped it, as those do that move voxels",
                     option.name()
                 )));
             }

@@ -89,6 +89,7 @@ pub(super) fn apply(recording: Recording, path: &Path, has_named: bool) -> Resul
         ));
     }
     let sequence = Sequence::read(path)?;
+    header.sequence_file = Some(path.to_owned());
     let (noise, readouts): (Vec<_>, Vec<_>) = readouts
         .into_iter()
         .partition(|readout| readout.head.role == Role::Noise);
