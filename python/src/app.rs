@@ -7,7 +7,6 @@ use std::sync::{Mutex, PoisonError, TryLockError};
 use clarmor::prelude::*;
 use clarmor::report::Reported;
 use clarmor::{Bytes, ErrorKind, Scope};
-use numpy::PyReadwriteArray1;
 use pyo3::prelude::*;
 
 use crate::call::{OrRaise, detached, is_forked, observer};
@@ -48,7 +47,7 @@ impl Resident {
 }
 
 impl Resident {
-    fn of(cx: &mut Context, data: DataHandle) -> Result<Self> {
+    pub fn of(cx: &mut Context, data: DataHandle) -> Result<Self> {
         let (handle, owner) = cx.scoped(|cx| cx.duplicate(data))?;
         Ok(Self {
             handle,
@@ -180,27 +179,9 @@ impl App {
         pack(py, self.with(py, None, |cx| cx.get(data.handle))?)
     }
 
-    /// Copies complex `data` into `target`, by way of the host memory that `scratch` keeps from one call to the next.
-    /// New memory would take longer to touch than the transfer does.
-    fn fetch(
-        &self,
-        py: Python<'_>,
-        data: &Resident,
-        scratch: &Resident,
-        mut target: PyReadwriteArray1<Complex32>,
-    ) -> PyResult<()> {
-        let target = target.as_slice_mut()?;
-        self.with(py, None, |cx| {
-            cx.copy_to_host(&cx.view(data.handle)?, &cx.view(scratch.handle)?)?;
-            let values = cx.read::<Complex32>(scratch.handle)?;
-            let values = values
-                .as_slice()
-                .filter(|values| values.len() == target.len());
-            target.copy_from_slice(
-                values.ok_or_else(|| Error::shape("the target has another size than the data"))?,
-            );
-            Ok(())
-        })
+    /// The UUID of its device, if that can import the memory of other libraries.
+    fn sharing_uuid(&self, py: Python<'_>) -> PyResult<Option<[u8; 16]>> {
+        self.with(py, None, |cx| Ok(cx.device().sharing_uuid()))
     }
 
     fn part(&self, py: Python<'_>, data: &Resident, name: &str) -> PyResult<Resident> {

@@ -11,6 +11,8 @@ mod batch;
 mod call;
 mod commands;
 mod data;
+#[cfg(unix)]
+mod external;
 mod files;
 mod maps;
 mod meta;
@@ -51,6 +53,8 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<app::App>()?;
     module.add_class::<app::Resident>()?;
     module.add_class::<batch::Batch>()?;
+    #[cfg(unix)]
+    module.add_class::<external::ExternalMemory>()?;
     module.add_class::<files::ReconOptions>()?;
     module.add_class::<files::Scan>()?;
     module.add_class::<meta::Meta>()?;

@@ -93,10 +93,12 @@ def test_readouts_of_each_format_give_the_image_of_their_file(name):
     if name.endswith(".7"):
         Path(name).write_bytes(gzip.decompress(path.with_suffix(".7.gz").read_bytes()))
         path = name
-    raw, whole = clarmor.open_raw(path), clarmor.recon(path, method="rss")
-    again = clarmor.recon(raw[:], method="rss")
+    # These trajectories are too short to show their unit.
+    options = {"method": "rss", "traj_unit": "fov" if "radial" in name or "spiral" in name else None}
+    raw, whole = clarmor.open_raw(path), clarmor.recon(path, **options)
+    again = clarmor.recon(raw[:], **options)
     assert np.array_equal(again, whole) and np.array_equal(again.affine, whole.affine)
-    doubled = clarmor.recon(raw.with_values(2 * raw.samples()), method="rss")
+    doubled = clarmor.recon(raw.with_values(2 * raw.samples()), **options)
     assert np.allclose(doubled, 2 * whole, atol=1e-4 * np.max(whole))
 
 

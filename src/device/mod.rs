@@ -6,6 +6,8 @@ mod bypass;
 mod discover;
 mod dump;
 mod event;
+#[cfg(unix)]
+pub(crate) mod external;
 mod image;
 mod info;
 mod limits;

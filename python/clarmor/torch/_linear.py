@@ -18,7 +18,7 @@ from .._data import Data
 from .._errors import InputError
 from .._operator import Operator
 from .._process import Process
-from ._tensors import BATCH, check, on_host, runner
+from ._tensors import BATCH, check, on_host, run
 
 Way: TypeAlias = Literal["forward", "adjoint", "normal"]
 _ADJOINT: dict[Way, Way] = {"forward": "adjoint", "adjoint": "forward", "normal": "normal"}
@@ -47,8 +47,8 @@ class Batched:
         return self._run(self._inverse[1], x, self.operator.domain, self.domain)
 
     def _run(self, process: Process, x: Tensor, sizes: Mapping[str, int], shape: Sequence[int]) -> Tensor:
-        run = runner(app_at(self.operator._app))
-        results = [run(process, item, sizes, shape) for item in ([x] if self._takes_all else x)]
+        app = app_at(self.operator._app)
+        results = [run(app, process, item, sizes, shape) for item in ([x] if self._takes_all else x)]
         return results[0] if len(results) == 1 else torch.cat(results)
 
 

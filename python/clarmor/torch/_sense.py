@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from .. import _arrays, operators
-from .._app import DeviceData, Place, app_at
-from .._data import Data, pack
+from .._app import Place, app_at
+from .._data import Data
 from .._errors import InputError
 from ._linear import Batched, Fft, Linear, Nufft, Way, constant
-from ._tensors import BATCH, check, on_host
+from ._tensors import BATCH, check, lent
 
 _OF_ONE_FRAME = (BATCH, "shot", "sample", "component")
 
@@ -109,13 +109,15 @@ class Sense(Linear):
         return operator
 
     def _make(self, count: int) -> Batched:
-        app, maps = app_at(self._device), Data(on_host(self.maps), self._axes)
-        for name, part in {"coil maps": maps, **self._parts}.items():
-            if part.sizes.get(BATCH, 1) not in (1, count):
-                raise InputError(f"the input is a batch of {count}, but the {name} of {part.sizes[BATCH]}")
+        counts = {"coil maps": len(self.maps)} | {
+            name: part.sizes.get(BATCH, 1) for name, part in self._parts.items()
+        }
+        for name, own in counts.items():
+            if own not in (1, count):
+                raise InputError(f"the input is a batch of {count}, but the {name} of {own}")
+        app = app_at(self._device)
         parts = {name: app.add(part) for name, part in self._parts.items()}
-        with app._turn() as native:
-            parts["maps"] = DeviceData(app, native.lend(pack(maps)))
+        parts["maps"] = lent(app, self.maps, self._axes)
         return Batched(operators._encoding(app, parts, {BATCH: count}), takes_all=True)
 
 

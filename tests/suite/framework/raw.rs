@@ -138,3 +138,15 @@ fn a_launch_waits_for_the_events_that_it_is_given() {
     );
     assert_eq!([values(&mut app, a), values(&mut app, b)], [[0.0, 4.0]; 2]);
 }
+
+#[test]
+fn a_file_that_is_no_device_memory_is_not_imported() {
+    let app = ClApp::builder().build().unwrap();
+    let error = raw::ExternalMemory::import(&app, tempfile::tempfile().unwrap().into(), 1 << 21)
+        .err()
+        .unwrap();
+    assert!(
+        error.to_string().contains("import") && error.to_string().contains(&app.device().name),
+        "{error}"
+    );
+}

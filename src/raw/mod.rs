@@ -3,6 +3,11 @@
 //! Getting them is safe; what you enqueue with them is not, and clarmor does not see it. Prefer [`task`],
 //! which keeps your commands in order with the app's. The `cl_mem` values stay the app's: do not release them.
 
+#[cfg(unix)]
+mod external;
+
+#[cfg(unix)]
+pub use external::ExternalMemory;
 pub use opencl3;
 use opencl3::command_queue::CommandQueue;
 use opencl3::types::cl_mem;
