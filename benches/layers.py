@@ -2,6 +2,7 @@
 """Times `clarmor.torch` beside the same in plain PyTorch and in torchkbnufft: layers.py cpu|cuda"""
 
 import importlib.util
+import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -14,16 +15,16 @@ from torch import Tensor
 BATCH, COILS, SIZE, ITERATIONS, WEIGHT = 8, 16, 320, 10, 0.05
 
 
-def least_seconds(work: Callable[[], object]) -> float:
-    """The best of three runs, after one that builds the kernels."""
-    times = []
-    for _ in range(4):
+def median_seconds(work: Callable[[], object]) -> float:
+    """Over at least three runs and one second, after a run that builds the kernels."""
+    times: list[float] = []
+    while len(times) < 4 or sum(times[1:]) < 1:
         start = time.perf_counter()
         work()
         if torch.cuda.is_available():
             torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
-    return min(times[1:])
+    return statistics.median(times[1:])
 
 
 def solve(b: Tensor, maps: Tensor, mask: Tensor) -> Tensor:
@@ -71,7 +72,7 @@ def data_consistency(device: str) -> None:
     def plain() -> Tensor:
         return gradient(PlainSolve.apply(adjoint + WEIGHT * z, maps, torch.fft.ifftshift(mask, 0)))
 
-    theirs, expected = least_seconds(plain), plain()
+    theirs, expected = median_seconds(plain), plain()
     for name, sense in (
         ("new coil maps", lambda: Sense(maps, mask)),
         ("the maps of the last layer", lambda: kept),
@@ -80,7 +81,7 @@ def data_consistency(device: str) -> None:
         def ours(sense: Callable[[], Sense] = sense) -> Tensor:
             return gradient(layer.from_adjoint(sense(), adjoint, z))
 
-        seconds, error = least_seconds(ours), float((ours() - expected).norm() / expected.norm())
+        seconds, error = median_seconds(ours), float((ours() - expected).norm() / expected.norm())
         print(
             f"data consistency, {name}: {seconds:.4f} s, PyTorch {theirs:.4f} s, {theirs / seconds:.2f}x, error {error:.1e}"
         )
@@ -94,8 +95,8 @@ def nufft() -> None:
     omega = path.reshape(-1, 2).flip(1).T.contiguous() * 2 * torch.pi / SIZE
     images = torch.randn(1, COILS, SIZE, SIZE, dtype=torch.complex64)
     ours, there, back = Nufft(images.shape[1:], path), KbNufft((SIZE, SIZE)), KbNufftAdjoint((SIZE, SIZE))
-    seconds = least_seconds(lambda: ours.adjoint(ours(images)))
-    theirs = least_seconds(lambda: back(there(images, omega), omega))
+    seconds = median_seconds(lambda: ours.adjoint(ours(images)))
+    theirs = median_seconds(lambda: back(there(images, omega), omega))
     expected = there(images, omega).ravel() / SIZE
     error = float((ours(images).ravel() - expected).norm() / expected.norm())
     print(

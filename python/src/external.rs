@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 
 use crate::app::{App, Resident};
 use crate::data::{Dims, shape};
+use crate::process::Process;
 
 #[pyclass(frozen, module = "clarmor._native")]
 pub struct ExternalMemory(raw::ExternalMemory);
@@ -25,14 +26,31 @@ impl ExternalMemory {
 
     /// A copy of the complex array of this shape with which the memory starts.
     fn read(&self, py: Python<'_>, app: &App, dims: Dims) -> PyResult<Resident> {
-        app.with(py, None, |cx| {
-            let data = cx.alloc(&Desc::new(shape(&dims)?, ElementType::Complex64))?;
-            self.0.copy_into(cx, data)?;
-            Resident::of(cx, data)
-        })
+        self.finishing(py, app, &dims, Resident::of)
     }
 
-    fn write(&self, py: Python<'_>, app: &App, data: &Resident) -> PyResult<()> {
-        app.with(py, None, |cx| self.0.copy_from(cx, data.handle))
+    /// Replaces that array by what a process makes of it.
+    fn run(&self, py: Python<'_>, app: &App, dims: Dims, process: &Process) -> PyResult<()> {
+        self.finishing(py, app, &dims, |cx, input| {
+            let result = process.run(cx, &[input])?[0];
+            self.0.copy_from(cx, result).map(drop)
+        })
+    }
+}
+
+impl ExternalMemory {
+    /// Does `work` on a copy of the array. Even if that fails, the app has finished with the memory afterwards.
+    fn finishing<T: Send>(
+        &self,
+        py: Python<'_>,
+        app: &App,
+        dims: &Dims,
+        work: impl FnOnce(&mut Context, DataHandle) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        app.with(py, None, |cx| {
+            let data = cx.alloc(&Desc::new(shape(dims)?, ElementType::Complex64))?;
+            let result = self.0.copy_into(cx, data).and_then(|_| work(cx, data));
+            cx.finish().and(result)
+        })
     }
 }

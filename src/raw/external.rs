@@ -4,11 +4,11 @@ use std::os::fd::OwnedFd;
 
 use super::task;
 use crate::device::external::{Exchange, Imported};
-use crate::{Context, DataHandle, Error, Result};
+use crate::{Context, DataHandle, Error, Event, Result};
 
 /// Memory of the current device that another API has allocated, and exported as an opaque file descriptor.
 ///
-/// That API must have finished with the memory before each copy, and may use it again once the copy returns.
+/// That API must have finished with the memory before each copy, and may use it again once the copy's event is done.
 /// [`DeviceInfo::sharing_uuid`](crate::DeviceInfo::sharing_uuid) tells whether both mean the same device.
 pub struct ExternalMemory(Imported);
 
@@ -22,23 +22,21 @@ impl ExternalMemory {
     }
 
     /// Overwrites the main array of `target` with the start of this memory.
-    pub fn copy_into(&self, cx: &mut Context, target: DataHandle) -> Result<()> {
+    pub fn copy_into(&self, cx: &mut Context, target: DataHandle) -> Result<Event> {
         let bytes = self.bytes_of(cx, target)?;
         task(cx, "import", &[], &[target], |task| {
             self.0
                 .exchange(task.queue, Exchange::Into(task.outputs[0]), bytes)
-        })?;
-        cx.devices[cx.current].finish()
+        })
     }
 
     /// Overwrites the start of this memory with the main array of `source`.
-    pub fn copy_from(&self, cx: &mut Context, source: DataHandle) -> Result<()> {
+    pub fn copy_from(&self, cx: &mut Context, source: DataHandle) -> Result<Event> {
         let bytes = self.bytes_of(cx, source)?;
         task(cx, "export", &[source], &[], |task| {
             self.0
                 .exchange(task.queue, Exchange::From(task.inputs[0]), bytes)
-        })?;
-        cx.devices[cx.current].finish()
+        })
     }
 
     fn bytes_of(&self, cx: &Context, data: DataHandle) -> Result<usize> {

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import math
 import os
 import weakref
 from collections.abc import Mapping, Sequence
@@ -18,6 +19,7 @@ from torch import Tensor
 from .. import _native
 from .._app import ClApp, DeviceData
 from .._errors import DeviceError
+from .._process import Process
 
 # From CUDA's driver API.
 _PINNED = _FILE_DESCRIPTOR = _ON_DEVICE = 1
@@ -97,32 +99,41 @@ class Bridge:
         self._device = device
         self._ends: tuple[Tensor, _native.ExternalMemory] | None = None
         #: It may still be reading the last result.
-        self._reader = torch.cuda.current_stream(device)
+        self._stream = torch.cuda.current_stream(device)
+
+    def __del__(self) -> None:
+        self._stream.synchronize()
 
     def send(self, app: ClApp, tensor: Tensor, sizes: Mapping[str, int]) -> DeviceData:
         with app._turn() as native:
-            ours, theirs = self._room_for(app, tensor.numel())
-            ours.view(tensor.shape).copy_(tensor.detach())
-            torch.cuda.current_stream(self._device).synchronize()
+            _, theirs = self._holding(app, tensor, 0)
             return DeviceData(app, theirs.read(native, list(sizes.items())))
 
-    def fetch(self, data: DeviceData, shape: Sequence[int]) -> Tensor:
-        with data.app._turn() as native:
-            ours, theirs = self._room_for(data.app, torch.Size(data.shape).numel())
-            theirs.write(native, data._resident)
-            self._reader = torch.cuda.current_stream(self._device)
-            return ours.view(-1, *shape).clone()
+    def run(
+        self, app: ClApp, process: Process, x: Tensor, sizes: Mapping[str, int], shape: Sequence[int]
+    ) -> Tensor:
+        """What the process makes of `x`, which has this `shape`."""
+        with app._turn() as native:
+            ours, theirs = self._holding(app, x, math.prod(shape))
+            theirs.run(native, list(sizes.items()), process._native)
+            return ours[: math.prod(shape)].view(shape).clone()
 
-    def _room_for(self, app: ClApp, count: int) -> tuple[Tensor, _native.ExternalMemory]:
-        """The same `count` elements for PyTorch and for the app, once neither uses them."""
-        self._reader.synchronize()
-        if self._ends is None or len(self._ends[0]) < count:
+    def _holding(self, app: ClApp, tensor: Tensor, room: int) -> tuple[Tensor, _native.ExternalMemory]:
+        """The memory as PyTorch and as the app see it, once it starts with the `tensor`. It has `room` for so many elements."""
+        room, stream = max(room, tensor.numel()), torch.cuda.current_stream(self._device)
+        if self._ends is None or len(self._ends[0]) < room:
+            self._stream.synchronize()
             self._ends = None
-            allocation = _Allocation(self._device.index, 8 * count)
+            allocation = _Allocation(self._device.index, 8 * room)
             # One made in inference mode could not be written outside it.
             with torch.inference_mode(False):
                 self._ends = torch.as_tensor(allocation, device=self._device), allocation.imported_by(app)
-        return self._ends[0][:count], self._ends[1]
+        if stream != self._stream:
+            stream.wait_stream(self._stream)
+            self._stream = stream
+        self._ends[0][: tensor.numel()].view(tensor.shape).copy_(tensor.detach())
+        stream.synchronize()
+        return self._ends
 
 
 _bridges: weakref.WeakKeyDictionary[ClApp, dict[torch.device, Bridge | None]] = weakref.WeakKeyDictionary()

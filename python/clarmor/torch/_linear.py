@@ -48,8 +48,9 @@ class Batched:
 
     def _run(self, process: Process, x: Tensor, sizes: Mapping[str, int], shape: Sequence[int]) -> Tensor:
         app = app_at(self.operator._app)
-        results = [run(app, process, item, sizes, shape) for item in ([x] if self._takes_all else x)]
-        return results[0] if len(results) == 1 else torch.cat(results)
+        if self._takes_all:
+            return run(app, process, x, sizes, (len(x), *shape))
+        return torch.stack([run(app, process, item, sizes, shape) for item in x])
 
 
 class _Apply(torch.autograd.Function):

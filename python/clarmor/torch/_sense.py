@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
@@ -116,15 +118,20 @@ class Sense(Linear):
             if own not in (1, count):
                 raise InputError(f"the input is a batch of {count}, but the {name} of {own}")
         app = app_at(self._device)
-        parts = {name: app.add(part) for name, part in self._parts.items()}
-        parts["maps"] = lent(app, self.maps, self._axes)
+        # The maps go first, as each change between CUDA and OpenCL holds the card up.
+        parts = {"maps": lent(app, self.maps, self._axes)}
+        parts |= {name: app.add(part) for name, part in self._parts.items()}
         return Batched(operators._encoding(app, parts, {BATCH: count}), takes_all=True)
 
 
 def _fingerprint(maps: Tensor) -> Tensor:
     """A sum along each row with a weight of its own for each column. It takes one pass, and no copy."""
-    phases = torch.arange(maps.shape[-1], device=maps.device, dtype=torch.float32).square()
-    return maps.detach() @ torch.polar(torch.ones_like(phases), phases)
+    return maps.detach() @ _chirp(maps.shape[-1], maps.device)
+
+
+@functools.lru_cache(maxsize=8)
+def _chirp(length: int, device: torch.device) -> Tensor:
+    return torch.from_numpy(np.exp(1j * np.arange(length) ** 2).astype(np.complex64)).to(device)
 
 
 def _flags(mask: ArrayLike | None, maps: Tensor) -> _arrays.Array:

@@ -50,8 +50,8 @@ def lent(app: ClApp, tensor: Tensor, axes: Sequence[str]) -> DeviceData:
 
 
 def run(app: ClApp, process: Process, x: Tensor, sizes: Mapping[str, int], shape: Sequence[int]) -> Tensor:
-    """The result is a batch of this `shape` on the device of `x`. It is no view, which autograd would not let users change in place."""
+    """The result has this `shape`, and is on the device of `x`. It is no view, which autograd would not let users change in place."""
     if way := bridge(app, x.device):
-        return way.fetch(app.run(process, way.send(app, x, sizes)), shape)
+        return way.run(app, process, x, sizes, shape)
     result = process(shaped(on_host(x), sizes, "the input"), device=app)
-    return torch.from_numpy(result.array.reshape(-1, *shape)).to(x.device)
+    return torch.from_numpy(result.array.reshape(shape)).to(x.device)
