@@ -78,7 +78,7 @@ def test_partial_echoes_partial_fourier_and_acceleration(clarmor, tmp_path):
     assert_allclose(found, expected, atol=100)
 
 
-@pytest.mark.parametrize(("shots", "y"), [(1, -2), (2, -6)])
+@pytest.mark.parametrize(("shots", "y"), [(1, -2), (2, -6), (1, -3), (2, -5)])
 def test_epi(clarmor, tmp_path, shots, y):
     scan = Scan("PV-360.3.6", matrix=(64, 12), point=(4, y, 0))
     scan.write_epi(tmp_path / "5", shots)

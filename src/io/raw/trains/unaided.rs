@@ -64,13 +64,16 @@ impl Halves {
         for coil in 0..lines[0].2.len() / columns {
             let mut halves = [0; 2].map(|_| vec![Complex32::ZERO; columns * rows]);
             for (number, is_reversed, profiles) in lines {
-                let row = (usize::from(*number) - first) / step % rows;
+                let index = (usize::from(*number) - first) / step;
+                // With no window, an edge would ring as far as the ghost, and the φ that cancels some of that would win.
+                let weight = (PI * (index as f32 + 0.5) / span as f32).sin();
+                let row = index % rows;
                 let targets = halves[usize::from(*is_reversed)][row..]
                     .iter_mut()
                     .step_by(rows);
                 targets
                     .zip(&profiles[coil * columns..])
-                    .for_each(|(target, value)| *target = value / scale);
+                    .for_each(|(target, value)| *target = value / scale * weight);
             }
             halves.iter_mut().for_each(|half| fft.process(half));
             for ((energy, product), (forward, reversed)) in
