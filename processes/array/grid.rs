@@ -54,15 +54,22 @@ pub(super) fn regridded(input: &Desc, shape: Shape, placement: impl Fn(Axis) -> 
     let mut output = without_parts_along(input, is_changed);
     follow_images(&mut output, |axis| {
         let Placement { offset, step } = placement(axis);
-        // Padding adds images that have no time.
-        let count = if shape.size(axis) > old.size(axis) {
-            0
-        } else {
-            shape.size(axis)
-        };
-        let indices = (0..count).map(|index| (offset + step * index as f64) as usize);
-        is_changed(axis).then(|| indices.collect())
+        // Images that are padded, summed or interpolated have no time.
+        let is_picked = step.abs() == 1.0 && shape.size(axis) <= old.size(axis);
+        let indices = (0..shape.size(axis)).map(|index| (offset + step * index as f64) as usize);
+        is_changed(axis).then(|| indices.filter(|_| is_picked).collect())
     });
+    // Echoes may lie along another axis, which `fit` then finds by its length.
+    let echoes = input
+        .meta()
+        .study
+        .as_ref()
+        .map_or(0, |study| study.sequence.echo_times.len());
+    let may_hold_echoes =
+        |axis: Axis| !axis.is_spatial() && old.size(axis) == echoes && is_changed(axis);
+    if echoes > 1 && old.size(Axis::Echo) == 1 && old.axes().any(may_hold_echoes) {
+        follow_images(&mut output, |axis| (axis == Axis::Echo).then(Vec::new));
+    }
 
     let (before, after) = (volume_axes(old), volume_axes(&shape));
     let is_deep = (old.size(before[2]) > 1, shape.size(after[2]) > 1);

@@ -74,6 +74,8 @@ class ClApp:
         self._lock = threading.RLock()
         self._process_id = os.getpid()
         self._is_closed = False
+        #: The memory that it shares with each device of `clarmor.torch`.
+        self._bridges: dict[object, object] = {}
 
     @property
     def devices(self) -> tuple[Device, ...]:
@@ -117,6 +119,7 @@ class ClApp:
     def close(self) -> None:
         """Frees the device and all data on it."""
         with self._turn() as app:
+            self._bridges.clear()
             app.close()
             self._is_closed = True
 

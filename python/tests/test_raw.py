@@ -88,18 +88,17 @@ def test_flags_and_triggers_pick_and_relabel(raw):
         "small_spiral.dat",
     ],
 )
-def test_readouts_of_each_format_give_the_image_of_their_file(name):
+def test_readouts_of_each_format_give_the_kspace_of_their_file(name):
     path = Path(__file__).parents[2] / "tests/fixtures" / name
     if name.endswith(".7"):
         Path(name).write_bytes(gzip.decompress(path.with_suffix(".7.gz").read_bytes()))
         path = name
-    # These trajectories are too short to show their unit.
-    options = {"method": "rss", "traj_unit": "fov" if "radial" in name or "spiral" in name else None}
-    raw, whole = clarmor.open_raw(path), clarmor.recon(path, **options)
-    again = clarmor.recon(raw[:], **options)
+    raw, whole = clarmor.open_raw(path), clarmor.load(path)
+    again = clarmor.load(raw[:])
     assert np.array_equal(again, whole) and np.array_equal(again.affine, whole.affine)
-    doubled = clarmor.recon(raw.with_values(2 * raw.samples()), **options)
-    assert np.allclose(doubled, 2 * whole, atol=1e-4 * np.max(whole))
+    assert all(np.array_equal(again.parts[name], part) for name, part in whole.parts.items())
+    doubled = clarmor.load(raw.with_values(2 * raw.samples()))
+    assert np.allclose(doubled, 2 * whole, atol=1e-4 * np.abs(whole).max())
 
 
 def test_echo_times_follow_their_readouts():

@@ -302,6 +302,10 @@ impl Batch {
         redactor
     }
 
+    pub(crate) fn is_forced(&self) -> bool {
+        self.force
+    }
+
     fn is_anonymized(&self) -> bool {
         self.options.is_set("anonymize")
     }

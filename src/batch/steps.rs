@@ -65,24 +65,36 @@ impl Batch {
         first: Scan,
     ) -> Result<Vec<Data>> {
         let options = self.options_of(job)?;
-        let (first, steps) = match (first, &self.steps) {
-            (Scan::WithSteps(first), Some(steps)) => (first, steps),
-            (Scan::Plain(first), _) => return options.reconstruct_stacks(cx, &job.input, first),
-            (Scan::WithSteps(_), None) => unreachable!("this batch has opened the scan"),
-        };
-        // The image of a point is peaked too, but then its k-space was not.
-        let may_stay_kspace = !steps.reconstructs && is_peaked(first.first_input())?;
-        let images = Vec::from_iter(first.run(cx, steps, &options)?.into_iter().flatten());
-        for image in &images {
-            if image.shape().size(Axis::Sample) > 1 || may_stay_kspace && is_peaked(image)? {
-                return Err(Error::parameter(format!(
-                    "the steps get k-space, and leave it as {}; put `recon` among them",
-                    image.desc()
-                )));
-            }
-            options.require_parts(image)?;
+        let count = options.turns(first.stack());
+        if count > 1 {
+            log::info!(
+                "the scan has {count} orientations or slabs, and each gives an image of its own"
+            );
+        }
+        let mut images = vec![self.image_of(cx, &options, first)?];
+        for number in 2..=count {
+            let scan = self.open(job, &options.of_stack(number))?;
+            images.push(self.image_of(cx, &options, scan)?);
         }
         Ok(images)
+    }
+
+    fn image_of(&self, cx: &mut Context, options: &ReconOptions, scan: Scan) -> Result<Data> {
+        let opened = match scan {
+            Scan::Plain(scan) => return options.reconstruct(cx, scan),
+            Scan::WithSteps(opened) => opened,
+        };
+        let reconstructs = self.steps.iter().any(|steps| steps.reconstructs);
+        // The image of a point is peaked too, but then its k-space was not.
+        let may_stay_kspace = !reconstructs && is_peaked(opened.first_input())?;
+        let image = opened.run(cx)?.remove(0);
+        if image.shape().size(Axis::Sample) > 1 || may_stay_kspace && is_peaked(&image)? {
+            return Err(Error::parameter(format!(
+                "the steps get k-space, and leave it as {}; put `recon` among them",
+                image.desc()
+            )));
+        }
+        options.require_parts(&image).map(|()| image)
     }
 }
 

@@ -14,7 +14,7 @@ use crate::io::ComplexPart;
 use crate::processes::mri::ReconOptions;
 use crate::registry::Registry;
 use crate::report::RunReport;
-use crate::{Context, Data, Error, Progress, Result, Steps, io, pipeline};
+use crate::{Data, Error, Progress, Result, Steps, io, pipeline};
 
 /// Runs processes on a file: steps in a row, or a pipeline file
 #[derive(Args)]
@@ -76,10 +76,7 @@ impl Run {
         let mut own = globals.recon_options(&self.writing, registry)?;
         own.set("anonymize", self.anonymize.to_string())?
             .set_all("part", &self.part)?;
-        let mut options = steps.added_to(own.clone())?;
-        if steps.reconstructs {
-            options = options.of_stack(1);
-        }
+        let options = steps.added_to(own.clone())?;
         if self.part.is_some() && steps.flag("part").is_some() {
             return Err(Error::parameter(
                 "both --part and the step `recon` name a part; leave one out",
@@ -96,7 +93,6 @@ impl Run {
             .into_iter()
             .fold(options.given_save_options(), io::SaveOptions::part);
         writing.check(&self.outputs, &files)?;
-        io::check_outputs(&Vec::from_iter(options.part_paths()), &files)?;
         if options
             .given()
             .any(|(option, _)| option.is_input() || option.is_output())
@@ -104,54 +100,70 @@ impl Run {
             options.check_outputs(&self.input, &self.outputs)?;
         }
 
-        let report = RunReport::new(
-            &self.reports,
-            &files,
-            &self.outputs,
-            &options,
-            self.words(&own, globals),
-        )?;
-        let mut stacks = report.around(|| {
-            let opened = steps.open(&options, &files, false)?;
-            if self.reports.is_empty() {
-                return globals.with_app(|app| opened.run(app, &steps, &options));
-            }
-            let show = |progress: &Progress| {
-                console::show(progress);
-                ControlFlow::Continue(())
-            };
-            let mut app = globals.open_app()?;
-            let work = |cx: &mut Context| opened.run(cx, &steps, &options);
-            let (results, profile) = report.watch(&mut app, show, work)?;
-            globals.show_profile(&profile).map(|()| results)
-        })?;
-
-        self.save(&mut stacks, &options, &writing)?;
-        Ok(report.write(&stacks[0][0])?)
+        let command = self.words(&own, globals);
+        let run_stack = |options: &ReconOptions| {
+            let report = RunReport::new(&self.reports, &files, &self.outputs, options, &command)?;
+            let mut results =
+                report.around(|| self.results(globals, &steps, &files, options, &report))?;
+            self.save(&mut results, options, &writing)?;
+            report.write(&results[0]).map(|()| results[0].meta().stack)
+        };
+        let first = if steps.reconstructs {
+            options.of_stack(1)
+        } else {
+            options
+        };
+        for number in 2..=first.turns(run_stack(&first)?) {
+            run_stack(&first.of_stack(number))?;
+        }
+        Ok(())
     }
 
-    /// Writes the results for each stack, with the parts of the first. No file is touched until all are whole.
+    /// Opens the `files`, and runs the `steps` on them.
+    fn results(
+        &self,
+        globals: &Globals,
+        steps: &Steps,
+        files: &[PathBuf],
+        options: &ReconOptions,
+        report: &RunReport,
+    ) -> Result<Vec<Data>> {
+        let opened = steps.open(options, files, false)?;
+        let of_scan = options.files(&self.input);
+        let inputs = Vec::from_iter(files.iter().map(PathBuf::as_path).chain(of_scan.paths()));
+        options.check_names(opened.stack, &self.outputs, &inputs)?;
+        if self.reports.is_empty() {
+            return globals.with_app(|app| opened.run(app));
+        }
+        let show = |progress: &Progress| {
+            console::show(progress);
+            ControlFlow::Continue(())
+        };
+        let mut app = globals.open_app()?;
+        let (results, profile) = report.watch(&mut app, show, |cx| opened.run(cx))?;
+        globals.show_profile(&profile).map(|()| results)
+    }
+
+    /// Writes the results, and the parts of the first. No file is touched until all are whole.
     fn save(
         &self,
-        stacks: &mut [Vec<Data>],
+        results: &mut [Data],
         options: &ReconOptions,
         writing: &io::SaveOptions,
     ) -> Result<()> {
-        let (mut parts, mut names) = (Vec::new(), Vec::new());
-        for results in &mut *stacks {
-            options.require_parts(&results[0])?;
-            parts.extend(options.take_parts(&mut results[0]));
-            let stack = results[0].meta().stack;
-            names.extend(
-                self.outputs
-                    .iter()
-                    .map(|name| options.name_for(name, stack)),
-            );
-        }
-        let names = names.chunks(self.outputs.len() / stacks[0].len());
-        let results = stacks.iter().flatten().zip(names);
+        options.require_parts(&results[0])?;
+        let parts = options.take_parts(&mut results[0]);
+        let stack = results[0].meta().stack;
+        let names = Vec::from_iter(
+            self.outputs
+                .iter()
+                .map(|name| options.name_for(name, stack)),
+        );
+        let named = results
+            .iter()
+            .zip(names.chunks(names.len() / results.len()));
         let mut files =
-            Vec::from_iter(results.map(|(result, names)| (result, names, writing.clone())));
+            Vec::from_iter(named.map(|(result, names)| (result, names, writing.clone())));
         files.extend(parts.iter().map(|part| part.file()));
         io::save_together(&files)
     }

@@ -13,7 +13,6 @@ use crate::{
 /// Steps whose files have been read, or opened where a scan is read as it is reconstructed.
 pub(crate) struct OpenSteps {
     pipeline: Pipeline,
-    files: Vec<PathBuf>,
     inputs: Vec<Data>,
     /// Which was taken, if the first file is a scan of several stacks.
     pub stack: Option<Stack>,
@@ -31,6 +30,13 @@ impl Steps {
     ) -> Result<OpenSteps> {
         let mut pipeline = self.pipeline()?;
         let path = &files[0];
+        if let Some(recon) = pipeline
+            .nodes
+            .last_mut()
+            .and_then(|node| node.process.downcast::<Recon>())
+        {
+            options.require_phase(recon)?;
+        }
         let (first, stack) = match pipeline.leading_recon() {
             Some(recon) => {
                 let scan = options.open_for_step(path, &recon)?;
@@ -74,7 +80,6 @@ impl Steps {
         ))?;
         Ok(OpenSteps {
             pipeline,
-            files: files.to_vec(),
             inputs,
             stack,
         })
@@ -87,32 +92,8 @@ impl OpenSteps {
         &self.inputs[0]
     }
 
-    /// The results of the `steps` for each stack that the `options` take in turn, of which this is the first.
-    pub(crate) fn run(
-        self,
-        cx: &mut Context,
-        steps: &Steps,
-        options: &ReconOptions,
-    ) -> Result<Vec<Vec<Data>>> {
-        let (count, files) = (options.turns(self.stack), self.files.clone());
-        if count > 1 {
-            log::info!(
-                "the scan has {count} orientations or slabs, and the steps take each in turn"
-            );
-        }
-        let mut stacks = vec![self.results(cx)?];
-        for number in 2..=count {
-            stacks.push(
-                steps
-                    .open(&options.of_stack(number), &files, true)?
-                    .results(cx)?,
-            );
-        }
-        Ok(stacks)
-    }
-
-    /// Each knows its stack, whatever a step has made of its header.
-    fn results(mut self, cx: &mut Context) -> Result<Vec<Data>> {
+    /// Their results. Each knows its stack, whatever a step has made of its header.
+    pub(crate) fn run(mut self, cx: &mut Context) -> Result<Vec<Data>> {
         let mut results = self.pipeline.results_of(cx, self.inputs)?;
         for result in &mut results {
             result.meta_mut().stack = self.stack;

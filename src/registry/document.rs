@@ -40,11 +40,11 @@ impl Document {
         Ok(Self::new(path, text))
     }
 
-    /// The content. The version is looked at first, since a newer file may have any keys.
     pub(crate) fn text(&self) -> &str {
         &self.text
     }
 
+    /// The content. The version is looked at first, since a newer file may have any keys.
     pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         #[derive(Deserialize)]
         struct Versioned {

@@ -18,50 +18,41 @@ use crate::{Context, Data, Profile, Progress, Result, journal};
 /// It has the fields of a reconstruction's report, but for those on the scan and its coil maps.
 pub(crate) struct RunReport<'a> {
     paths: &'a [PathBuf],
-    redactor: Redactor,
-    is_anonymized: bool,
+    inputs: &'a [PathBuf],
+    outputs: &'a [PathBuf],
+    options: &'a ReconOptions,
+    command: &'a [OsString],
     facts: RefCell<Value>,
+    /// The warnings and the other lines of the log.
+    log: RefCell<[Vec<String>; 2]>,
 }
 
 impl<'a> RunReport<'a> {
     /// Checks that the reports can be written to `paths`, of which there may be none.
     pub(crate) fn new(
         paths: &'a [PathBuf],
-        inputs: &[PathBuf],
-        outputs: &[PathBuf],
-        options: &ReconOptions,
-        command: Vec<OsString>,
+        inputs: &'a [PathBuf],
+        outputs: &'a [PathBuf],
+        options: &'a ReconOptions,
+        command: &'a [OsString],
     ) -> Result<Self> {
         check(paths, inputs, outputs, options)?;
-        let (mut redactor, is_anonymized) = (Redactor::default(), options.is_set("anonymize"));
-        if is_anonymized {
-            redactor.hide_inputs_of(options);
-            for (files, role) in [(inputs, "input"), (outputs, "result"), (paths, "report")] {
-                files.iter().for_each(|file| redactor.hide_file(file, role));
-            }
-        }
-        let facts = json!({
-            "version": VERSION,
-            "clarmor": env!("CARGO_PKG_VERSION"),
-            "command": redactor.lines(command.iter().map(|word| word.display())),
-            "directory": std::env::current_dir().ok().filter(|_| !is_anonymized).map(|folder| folder.display().to_string()),
-            "input": redactor.text(inputs[0].display()),
-            "outputs": redactor.lines(outputs.iter().map(|path| path.display())),
-        });
+        let facts = json!({ "version": VERSION, "clarmor": env!("CARGO_PKG_VERSION") });
         Ok(Self {
             paths,
-            redactor,
-            is_anonymized,
+            inputs,
+            outputs,
+            options,
+            command,
             facts: facts.into(),
+            log: RefCell::default(),
         })
     }
 
     /// Does `work`, and keeps what it logs.
     pub(crate) fn around<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let (result, journal) = journal::kept(work);
-        let mut facts = self.facts.borrow_mut();
-        facts["warnings"] = json!(self.redactor.lines(journal.warnings()));
-        facts["log"] = json!(self.redactor.lines(journal.notes()));
+        self.log.replace([journal.warnings(), journal.notes()]);
         result
     }
 
@@ -92,15 +83,45 @@ impl<'a> RunReport<'a> {
         if self.paths.is_empty() {
             return Ok(());
         }
-        let mut facts = self.facts.into_inner();
+        let named = |paths: &[PathBuf]| {
+            Vec::from_iter(
+                paths
+                    .iter()
+                    .map(|path| self.options.name_for(path, result.meta().stack)),
+            )
+        };
+        let (paths, outputs) = (named(self.paths), named(self.outputs));
+        check(&paths, self.inputs, &outputs, self.options)?;
+        let (mut redactor, is_anonymized) = (Redactor::default(), self.options.is_set("anonymize"));
+        if is_anonymized {
+            redactor.hide_inputs_of(self.options);
+            let roles = [
+                (self.inputs, "input"),
+                (&outputs, "result"),
+                (self.outputs, "result"),
+                (self.paths, "report"),
+            ];
+            for (files, role) in roles {
+                files.iter().for_each(|file| redactor.hide_file(file, role));
+            }
+        }
+
+        let (mut facts, [warnings, notes]) = (self.facts.into_inner(), self.log.into_inner());
+        let directory = std::env::current_dir().ok().filter(|_| !is_anonymized);
+        facts["command"] = json!(redactor.lines(self.command.iter().map(|word| word.display())));
+        facts["directory"] = json!(directory.map(|folder| folder.display().to_string()));
+        facts["input"] = json!(redactor.text(self.inputs[0].display()));
+        facts["outputs"] = json!(redactor.lines(outputs.iter().map(|path| path.display())));
+        facts["warnings"] = json!(redactor.lines(warnings));
+        facts["log"] = json!(redactor.lines(notes));
         facts["image"] = array(result);
         let viewer = view::viewer(
-            Volume::of_file("Result", result).anonymized(self.is_anonymized),
+            Volume::of_file("Result", result).anonymized(is_anonymized),
             None,
             view::LIMIT,
         );
         let content = json!({ "viewer": viewer, "report": facts });
-        self.paths
+        paths
             .iter()
             .try_for_each(|path| write(path, &content, result.desc().access()))
     }

@@ -206,6 +206,9 @@ def test_run_reads_an_array_as_recon_does(clarmor):
     for before in [], ["negate", "negate"]:
         clarmor("run", "k.npy", "-o", "b.npy", *before, "recon")
         assert np.allclose(loaded(clarmor, "b.npy"), loaded(clarmor, "a.npy"), atol=1e-5)
+    assert "no phase" in clarmor.refuses(
+        "run", "k.npy", "-o", "c.nii", "recon:method=rss,part=phase", status=2
+    )
     step = "recon:method=sense,save-maps=a.npy"
     assert "overwrite the input" in clarmor.refuses(
         "run", "k.npy", "-o", "c.npy", step, "multiply:other=a.npy", status=2
@@ -221,6 +224,9 @@ def test_echo_times_follow_their_images(clarmor, expected):
     assert times("flip:axes=echo") == stated[::-1]
     assert times("crop:axes=echo,size=2,start=1") == stated[1:]
     assert times("crop:axes=echo,size=2", "pad:axes=echo,size=3") is None
+    assert times("sum:axes=echo") is None
+    swap = "permute:axes=echo,time,to=time,echo"
+    assert times(swap, swap) == stated and times(swap, "flip:axes=time", swap) is None
 
 
 @pytest.mark.parametrize("step", ["negate", "rss"])

@@ -68,7 +68,20 @@ def test_a_localiser_gives_one_oriented_image_for_each_orientation(clarmor, tmp_
     assert_allclose(brightest_point(tmp_path / "image_stack1.nii")[:2], POINT[:2], atol=1e-3)
     assert_allclose(brightest_point(tmp_path / "image_stack2.nii"), POINT, atol=1e-3)
 
-    clarmor("run", f"a.{suffix}", "-o", "steps.nii", "recon:method=rss", "negate", "magnitude")
+    clarmor(
+        "run",
+        f"a.{suffix}",
+        "-o",
+        "steps.nii",
+        "recon:method=rss",
+        "negate",
+        "magnitude",
+        "--report",
+        "r.json",
+    )
+    assert "steps_stack2.nii" in (tmp_path / "r_stack2.json").read_text()
+    onto_input = ["run", f"a.{suffix}", "-o", "steps.nii", "recon", "multiply:other=steps_stack1.nii"]
+    assert "overwrite the input" in clarmor.refuses(*onto_input, status=2)
     assert_allclose(brightest_point(tmp_path / "steps_stack2.nii"), POINT, atol=1e-3)
     for folder, before in {"first": [], "second": ["--step=conjugate", "--step=conjugate"]}.items():
         batch = ["batch", f"a.{suffix}", "-o", folder, "--format=nii", *before, "--step=recon:method=rss"]

@@ -7,18 +7,20 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import logging
 import math
 import os
 import weakref
 from collections.abc import Mapping, Sequence
 from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p
+from typing import cast
 
 import torch
 from torch import Tensor
 
 from .. import _native
 from .._app import ClApp, DeviceData
-from .._errors import DeviceError
+from .._errors import DeviceError, Error
 from .._process import Process
 
 # From CUDA's driver API.
@@ -124,6 +126,8 @@ class Bridge:
         if self._ends is None or len(self._ends[0]) < room:
             self._stream.synchronize()
             self._ends = None
+            # Its cache may have filled the card. This happens only a few times.
+            torch.cuda.empty_cache()
             allocation = _Allocation(self._device.index, 8 * room)
             # One made in inference mode could not be written outside it.
             with torch.inference_mode(False):
@@ -136,17 +140,24 @@ class Bridge:
         return self._ends
 
 
-_bridges: weakref.WeakKeyDictionary[ClApp, dict[torch.device, Bridge | None]] = weakref.WeakKeyDictionary()
-
-
 def bridge(app: ClApp, device: torch.device) -> Bridge | None:
     """That from the tensors of `device` to `app`, if they are on one card whose driver shares its memory."""
     # PyTorch calls AMD's cards `cuda` too.
     if device.type != "cuda" or torch.version.cuda is None:
         return None
-    known = _bridges.setdefault(app, {})
-    if device not in known:
-        with app._turn() as native:
-            uuid = native.sharing_uuid()
-        known[device] = Bridge(device) if uuid and uuid == _uuid(device.index) else None
-    return known[device]
+    if device not in app._bridges:
+        app._bridges[device] = _new_bridge(app, device)
+    return cast(Bridge | None, app._bridges[device])
+
+
+def _new_bridge(app: ClApp, device: torch.device) -> Bridge | None:
+    with app._turn() as native:
+        uuid = native.sharing_uuid()
+    if uuid is None or uuid != _uuid(device.index):
+        return None
+    try:
+        _Allocation(device.index, 1).imported_by(app)
+    except Error as refusal:
+        logging.getLogger("clarmor").warning("CUDA tensors go through the host, which is slow: %s", refusal)
+        return None
+    return Bridge(device)

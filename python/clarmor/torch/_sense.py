@@ -89,6 +89,7 @@ class Sense(Linear):
         return kspace if way == "forward" else (maps.conj() * self._transform.adjoint(kspace)).sum(coil)
 
     def _for(self, x: Tensor, way: Way) -> Batched:
+        check(self.maps, None, "the coil maps")
         check(x, None, "the input")
         if way != "adjoint" and x.ndim < self.maps.ndim - 1:
             check(x, self.maps.shape[2:], "the input")

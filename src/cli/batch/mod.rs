@@ -64,7 +64,6 @@ impl Batch {
         self.inputs
             .extend(self.list.as_deref().map_or(Ok(Vec::new()), listed)?);
         let options = globals.recon_options(&self.flags, registry)?;
-        summary::check(&self.output, self.shard, options.is_set("force"))?;
         let batch = batch::Batch::new(&self.output, options)
             .formats(&self.formats)
             .numbered(self.number)
@@ -75,6 +74,7 @@ impl Batch {
             None if self.steps.is_empty() => batch,
             None => batch.steps(Steps::typed(&self.steps, &plugins()?)?)?,
         };
+        summary::check(&self.output, self.shard, batch.is_forced())?;
         let jobs = batch.jobs(&self.inputs)?;
         let pending = Vec::from_iter(
             batch

@@ -46,6 +46,27 @@ impl ReconOptions {
         }
     }
 
+    /// Checks that what the `outputs` and the saved parts are called for each stack of a scan overwrites none of `inputs`.
+    pub(crate) fn check_names(
+        &self,
+        stack: Option<Stack>,
+        outputs: &[PathBuf],
+        inputs: &[&Path],
+    ) -> Result<()> {
+        for number in 1..=self.turns(stack) {
+            let stack = stack.map(|stack| Stack { number, ..stack });
+            let names = outputs
+                .iter()
+                .map(PathBuf::as_path)
+                .chain(self.part_paths());
+            io::check_outputs(
+                &Vec::from_iter(names.map(|name| self.name_for(name, stack))),
+                inputs,
+            )?;
+        }
+        Ok(())
+    }
+
     /// The image of each stack of `input`, of which these options have opened the `first`.
     pub fn reconstruct_stacks(
         &self,

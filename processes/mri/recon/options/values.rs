@@ -219,7 +219,7 @@ impl ReconOptions {
 
     /// Like [`open`](Self::open), with `reading` as in [`load_with`](Self::load_with).
     pub fn open_with(&self, input: impl Into<PathBuf>, reading: LoadOptions) -> Result<OpenScan> {
-        self.require_phase()?;
+        self.require_phase(&self.recipe())?;
         OpenScan::new(self.files(input).options(reading), &self.recipe(), |scan| {
             self.checked(scan)
         })
@@ -269,14 +269,15 @@ impl ReconOptions {
 
     fn checked(&self, scan: Data) -> Result<Data> {
         self.require_unit(&scan)?;
-        self.require_phase()?;
+        self.require_phase(&self.recipe())?;
         self.recipe()
             .describe(std::slice::from_ref(scan.desc()))
             .map(|_| scan)
     }
 
-    fn require_phase(&self) -> Result<()> {
-        if self.get("part")? == ["phase"] && self.get("method")? == ["rss"] {
+    /// Checks that `recon` gives a phase, if that is what is to be saved.
+    pub(crate) fn require_phase(&self, recon: &Recon) -> Result<()> {
+        if self.get("part")? == ["phase"] && !recon.uses_maps() {
             return Err(Error::parameter(
                 "the method rss gives no phase; for --part phase, leave out --method",
             ));
