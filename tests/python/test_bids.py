@@ -125,3 +125,5 @@ def test_a_sidecar_may_be_saved_by_any_editor(clarmor, encoding):
 def test_a_broken_sidecar_leaves_the_image_readable(clarmor):
     echoes(clarmor).write_text("{")
     assert "echoes.json is no JSON" in clarmor("convert", "echoes.nii.gz", "a.npy").stderr
+    (clarmor.folder / "echoes.json").write_text('{"EchoTime": [0.01, "n/a", 0.03]}')
+    assert "EchoTime in echoes.json" in clarmor("convert", "echoes.nii.gz", "a.npy").stderr

@@ -36,7 +36,7 @@ impl Sidecar {
         } else {
             image.to_owned()
         };
-        Self {
+        let sidecar = Self {
             fields: parsed(stem.with_extension("json"), |text| {
                 serde_json::from_str(text).map_err(|cause| format!("is no JSON: {cause}"))
             }),
@@ -47,7 +47,17 @@ impl Sidecar {
             gradients: parsed(stem.with_extension("bvec"), |text| {
                 table(text).map(in_three_rows)
             }),
+        };
+        // Fits rest on these.
+        for key in ["EchoTime", "InversionTime", "RepetitionTime", "FlipAngle"] {
+            if !sidecar.fields[key].is_null() && sidecar.numbers(key).is_empty() {
+                log::warn!(
+                    "{key} in {} holds something other than numbers; it is ignored",
+                    stem.with_extension("json").display()
+                );
+            }
         }
+        sidecar
     }
 
     /// Names the axes of the volumes, which have these `sizes`, if the sidecar fits them.
