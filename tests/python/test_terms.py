@@ -232,6 +232,16 @@ def test_four_central_lines_leave_no_ghost_of_sharp_edges(clarmor):
     assert json.loads(clarmor("compare", "image.npy", "truth.npy", "--json").stdout)["score"] < 0.025
 
 
+@pytest.mark.parametrize(("acceleration", "lines", "limit"), [(3, 4, 0.06), (4, 8, 0.08)])
+def test_a_small_centre_at_high_acceleration_is_unfolded(clarmor, acceleration, lines, limit):
+    sampling = "--acceleration", acceleration, "--calibration", lines
+    clarmor(
+        "phantom", "-o", "few.h5", "--matrix", 128, *sampling, "--noise", 0.01, "--save-image", "truth.npy"
+    )
+    clarmor("recon", "few.h5", "-o", "image.npy")
+    assert json.loads(clarmor("compare", "image.npy", "truth.npy", "--json").stdout)["score"] < limit
+
+
 def test_nlinv_along_spokes(clarmor):
     found = recon(
         clarmor,

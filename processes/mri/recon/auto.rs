@@ -13,7 +13,8 @@ const MOST_FOLDS: f64 = 5.0;
 const MOST_FOLDS_OF_TRAJECTORY: f64 = 3.0;
 
 /// The regulariser that suits a scan, and why.
-pub(super) fn regulariser(kspace: &Shape, survey: &Survey) -> (Regulariser, &'static str) {
+pub(super) fn regulariser(scan: &Desc, survey: &Survey) -> (Regulariser, &'static str) {
+    let kspace = scan.shape();
     let coils = kspace.size(Axis::Coil);
     let is_cartesian = survey.coverage().is_some();
     // Neighbours can only help a frame if they sample other points.
@@ -34,11 +35,24 @@ pub(super) fn regulariser(kspace: &Shape, survey: &Survey) -> (Regulariser, &'st
             (Regulariser::wavelet(), "the sampling is irregular")
         }
         Sampling::Irregular => (Regulariser::wavelet(), "the trajectory has gaps"),
+        Sampling::Regular if is_hard_to_unfold(scan, survey) => (
+            Regulariser::wavelet(),
+            "few central lines must undo much acceleration",
+        ),
         Sampling::Regular => (Regulariser::l2(), "the sampling is regular"),
     }
 }
 
-/// The same for a scan that is solved in a basis.
+/// Whether the scan is more than twofold accelerated, and its maps must come from a small centre. Those are not cropped, so
+/// the air is unfolded too, and any ℓ2 weight leaves either aliasing or much noise.
+fn is_hard_to_unfold(scan: &Desc, survey: &Survey) -> bool {
+    scan.part(part::MAPS).is_none()
+        && scan.part(part::CALIBRATION).is_none()
+        && survey.net_acceleration() > 2.0
+        && survey.coverage().is_some_and(suits_only_nlinv)
+}
+
+/// The regulariser for a scan that is solved in a basis.
 pub(super) fn with_basis(kspace: &Desc, survey: &Survey) -> (Regulariser, &'static str) {
     match kspace.part(BASIS) {
         _ if survey.is_fully_sampled() => (Regulariser::l2(), "nothing is missing"),

@@ -237,7 +237,7 @@ impl Recon {
             Method::Auto => {
                 let (regulariser, reason) = match self.terms.has_basis(kspace) {
                     true => auto::with_basis(kspace, survey),
-                    false => auto::regulariser(kspace.shape(), survey),
+                    false => auto::regulariser(kspace, survey),
                 };
                 reasons.push(format!(
                     "auto chose SENSE with {}, as {reason}",
