@@ -46,9 +46,14 @@ impl Steps {
                     scan: Cell::new(Some(scan)),
                 };
                 pipeline.nodes[0].process.replace(waiting);
-                // The step needs no input now, but the results are to be as private as the scan.
+                // The step needs no input now, but the results are to be as private as the scan's files.
                 let mut stand_in = Data::zeros(Shape::default(), ElementType::U8)?;
-                stand_in.meta_mut().access = io::access_of(path);
+                stand_in.meta_mut().access = options
+                    .files(path)
+                    .paths()
+                    .into_iter()
+                    .map(io::access_of)
+                    .collect();
                 (stand_in, stack)
             }
             None => {

@@ -252,3 +252,13 @@ def test_a_batch_knows_all_files_of_its_steps(clarmor, expected):
     clarmor("batch", "scans", "-o", "out", "--format=npy", *steps, "--plugins", moved)
     summary = json.loads((clarmor.folder / "out/summary.json").read_text())
     assert summary["skipped"] == 1 and summary["steps"][:2] == ["--step", "recon"]
+
+
+def test_a_result_is_as_private_as_the_files_that_recon_names(clarmor):
+    clarmor("phantom", "-o", "scan.h5", "--matrix", 32, "--coils", 4, "--save-maps", "maps.npy")
+    (clarmor.folder / "scan.h5").chmod(0o644)
+    (clarmor.folder / "maps.npy").chmod(0o600)
+    clarmor("run", "scan.h5", "-o", "a.npy", "recon:maps=maps.npy")
+    clarmor("batch", "scan.h5", "-o", "out", "--format=npy", "--step=recon:maps=maps.npy")
+    for name in "a.npy", "out/scan.npy":
+        assert (clarmor.folder / name).stat().st_mode & 0o077 == 0
