@@ -65,18 +65,10 @@ impl Batch {
         first: Scan,
     ) -> Result<Vec<Data>> {
         let options = self.options_of(job)?;
-        let count = options.turns(first.stack());
-        if count > 1 {
-            log::info!(
-                "the scan has {count} orientations or slabs, and each gives an image of its own"
-            );
-        }
-        let mut images = vec![self.image_of(cx, &options, first)?];
-        for number in 2..=count {
-            let scan = self.open(job, &options.of_stack(number))?;
-            images.push(self.image_of(cx, &options, scan)?);
-        }
-        Ok(images)
+        let open = |options: &ReconOptions| self.open(job, options);
+        options.each_stack(first.stack(), first, open, |scan| {
+            self.image_of(cx, &options, scan)
+        })
     }
 
     fn image_of(&self, cx: &mut Context, options: &ReconOptions, scan: Scan) -> Result<Data> {

@@ -43,13 +43,12 @@ impl Recon {
         }
         let open = || {
             let scan = options.open(&self.input)?;
-            for number in (1..=options.turns(scan.stack())).filter(|_| scan.stack().is_some()) {
-                let stack = scan.stack().map(|stack| Stack { number, ..stack });
-                let names = self
-                    .outputs
-                    .iter()
-                    .map(|name| options.name_for(name, stack));
-                options.check_outputs(&self.input, &Vec::from_iter(names))?;
+            if scan.stack().is_some() {
+                let (writing, files) = (
+                    options.save_options().images(true),
+                    options.files(&self.input),
+                );
+                options.check_names(&writing, scan.stack(), &self.outputs, &files.paths())?;
             }
             Ok(scan)
         };

@@ -131,7 +131,12 @@ impl Run {
         let opened = steps.open(options, files, false)?;
         let of_scan = options.files(&self.input);
         let inputs = Vec::from_iter(files.iter().map(PathBuf::as_path).chain(of_scan.paths()));
-        options.check_names(opened.stack, &self.outputs, &inputs)?;
+        options.check_names(
+            &options.given_save_options(),
+            opened.stack,
+            &self.outputs,
+            &inputs,
+        )?;
         if self.reports.is_empty() {
             return globals.with_app(|app| opened.run(app));
         }
@@ -153,12 +158,7 @@ impl Run {
     ) -> Result<()> {
         options.require_parts(&results[0])?;
         let parts = options.take_parts(&mut results[0]);
-        let stack = results[0].meta().stack;
-        let names = Vec::from_iter(
-            self.outputs
-                .iter()
-                .map(|name| options.name_for(name, stack)),
-        );
+        let names = options.names_for(&self.outputs, results[0].meta().stack);
         let named = results
             .iter()
             .zip(names.chunks(names.len() / results.len()));

@@ -83,13 +83,7 @@ impl<'a> RunReport<'a> {
         if self.paths.is_empty() {
             return Ok(());
         }
-        let named = |paths: &[PathBuf]| {
-            Vec::from_iter(
-                paths
-                    .iter()
-                    .map(|path| self.options.name_for(path, result.meta().stack)),
-            )
-        };
+        let named = |paths| self.options.names_for(paths, result.meta().stack);
         let (paths, outputs) = (named(self.paths), named(self.outputs));
         check(&paths, self.inputs, &outputs, self.options)?;
         let (mut redactor, is_anonymized) = (Redactor::default(), self.options.is_set("anonymize"));

@@ -61,12 +61,7 @@ impl ReconOptions {
 
     /// Writes the image to `outputs`, and its parts where the options say. No file is touched until all are whole.
     pub fn save(&self, mut image: Data, outputs: &[impl AsRef<Path>]) -> Result<()> {
-        let stack = image.meta().stack;
-        let outputs = Vec::from_iter(
-            outputs
-                .iter()
-                .map(|path| self.name_for(path.as_ref(), stack)),
-        );
+        let outputs = self.names_for(outputs, image.meta().stack);
         let parts = self.take_parts(&mut image);
         let mut files = vec![(&image, &outputs[..], self.save_options().images(true))];
         files.extend(parts.iter().map(SavedPart::file));

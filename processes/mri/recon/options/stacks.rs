@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use clarmor::io::SaveOptions;
 use clarmor::prelude::*;
 use clarmor::{Stack, io};
 
@@ -46,9 +47,22 @@ impl ReconOptions {
         }
     }
 
-    /// Checks that what the `outputs` and the saved parts are called for each stack of a scan overwrites none of `inputs`.
+    /// The same for several names.
+    pub(crate) fn names_for(
+        &self,
+        names: impl IntoIterator<Item = impl AsRef<Path>>,
+        stack: Option<Stack>,
+    ) -> Vec<PathBuf> {
+        names
+            .into_iter()
+            .map(|name| self.name_for(name.as_ref(), stack))
+            .collect()
+    }
+
+    /// Has `writing` [check](SaveOptions::check) the `outputs` and the saved parts, as they are called for each stack of a scan.
     pub(crate) fn check_names(
         &self,
+        writing: &SaveOptions,
         stack: Option<Stack>,
         outputs: &[PathBuf],
         inputs: &[&Path],
@@ -59,10 +73,7 @@ impl ReconOptions {
                 .iter()
                 .map(PathBuf::as_path)
                 .chain(self.part_paths());
-            io::check_outputs(
-                &Vec::from_iter(names.map(|name| self.name_for(name, stack))),
-                inputs,
-            )?;
+            writing.check(&self.names_for(names, stack), inputs)?;
         }
         Ok(())
     }
@@ -74,15 +85,29 @@ impl ReconOptions {
         input: impl AsRef<Path>,
         first: OpenScan,
     ) -> Result<Vec<Data>> {
-        let count = self.turns(first.stack());
+        let open = |options: &Self| options.open(input.as_ref());
+        self.each_stack(first.stack(), first, open, |scan| {
+            self.reconstruct(cx, scan)
+        })
+    }
+
+    /// The `image_of` the `first` scan, which is this `stack`, and of each further one that there is to `open`.
+    pub(crate) fn each_stack<S>(
+        &self,
+        stack: Option<Stack>,
+        first: S,
+        open: impl Fn(&Self) -> Result<S>,
+        mut image_of: impl FnMut(S) -> Result<Data>,
+    ) -> Result<Vec<Data>> {
+        let count = self.turns(stack);
         if count > 1 {
             log::info!(
                 "the scan has {count} orientations or slabs, and each gives an image of its own"
             );
         }
-        let mut images = vec![self.reconstruct(cx, first)?];
+        let mut images = vec![image_of(first)?];
         for number in 2..=count {
-            images.push(self.reconstruct(cx, self.of_stack(number).open(input.as_ref())?)?);
+            images.push(image_of(open(&self.of_stack(number))?)?);
         }
         Ok(images)
     }

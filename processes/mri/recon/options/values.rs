@@ -219,9 +219,10 @@ impl ReconOptions {
 
     /// Like [`open`](Self::open), with `reading` as in [`load_with`](Self::load_with).
     pub fn open_with(&self, input: impl Into<PathBuf>, reading: LoadOptions) -> Result<OpenScan> {
-        self.require_phase(&self.recipe())?;
-        OpenScan::new(self.files(input).options(reading), &self.recipe(), |scan| {
-            self.checked(scan)
+        let recon = self.recipe();
+        self.require_phase(&recon)?;
+        OpenScan::new(self.files(input).options(reading), &recon, |scan| {
+            self.suited(&recon, scan)
         })
     }
 
@@ -245,12 +246,7 @@ impl ReconOptions {
 
     /// Like [`open`](Self::open), for the step `recon`, which has a recipe of its own.
     pub(crate) fn open_for_step(&self, input: &Path, recon: &Recon) -> Result<OpenScan> {
-        OpenScan::new(self.files(input), recon, |scan| {
-            self.require_unit(&scan)?;
-            recon
-                .describe(std::slice::from_ref(scan.desc()))
-                .map(|_| scan)
-        })
+        OpenScan::new(self.files(input), recon, |scan| self.suited(recon, scan))
     }
 
     /// Like [`load`](Self::load), for a user's steps, which may mend a scan that the reconstruction would refuse.
@@ -268,9 +264,15 @@ impl ReconOptions {
     }
 
     fn checked(&self, scan: Data) -> Result<Data> {
+        let recon = self.recipe();
+        self.require_phase(&recon)?;
+        self.suited(&recon, scan)
+    }
+
+    /// The scan, if `recon` can take it.
+    fn suited(&self, recon: &Recon, scan: Data) -> Result<Data> {
         self.require_unit(&scan)?;
-        self.require_phase(&self.recipe())?;
-        self.recipe()
+        recon
             .describe(std::slice::from_ref(scan.desc()))
             .map(|_| scan)
     }
